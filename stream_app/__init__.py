@@ -1,0 +1,1 @@
+"""Exact Dirichlet posteriors per key, from Kafka events."""

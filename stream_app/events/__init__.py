@@ -1,0 +1,1 @@
+"""Bytes or file rows in; a validated batch and its rejects out."""

@@ -1,0 +1,1 @@
+"""Talking to Kafka: topics, raw fetches and writes, and group membership."""

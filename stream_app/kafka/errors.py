@@ -1,0 +1,12 @@
+"""Failures that come from the cluster."""
+
+
+class BrokerError(Exception):
+    """Kafka cannot be reached, or refused something that a retry will not change."""
+
+
+class OutOfRange(BrokerError):
+    """A partition does not hold the offset that was asked for."""
+
+    def __init__(self, topic: str, partition: int, offset: int) -> None:
+        super().__init__(f"partition {partition} of {topic} does not hold offset {offset}")

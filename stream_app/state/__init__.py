@@ -1,0 +1,1 @@
+"""Keyed columns, folding, and the stored format."""
