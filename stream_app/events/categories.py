@@ -1,0 +1,143 @@
+"""Matches text to a stream's categories, and reads one number per category."""
+
+from collections.abc import Collection, Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_app.config import Stream
+from stream_app.events.cells import Codes, numbers, texts
+from stream_app.events.paths import MISSING, Column
+from stream_app.events.reasons import MAX_NUMBER, Fault, shown
+from stream_app.events.verdicts import Verdicts, value_fault
+
+
+def folded(text: str) -> str:
+    return text.strip().casefold()
+
+
+class Names:
+    """Finds a name by its text, then ignoring letter case and surrounding spaces."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._exact = {name: index for index, name in enumerate(names)}
+        self._loose: dict[str, int] = {}
+        for index, name in enumerate(names):
+            self._loose[folded(name)] = -1 if folded(name) in self._loose else index
+
+    def index(self, text: str) -> int:
+        """-1 if no name matches, or if several match equally well."""
+        exact = self._exact.get(text)
+        return self._loose.get(folded(text), -1) if exact is None else exact
+
+    def match(self, column: Column) -> Codes:
+        distinct, codes = texts(column)
+        return np.array(list(map(self.index, distinct)), np.intp)[codes]
+
+
+def in_range(amounts: NDArray[np.float64], whole: bool) -> NDArray[np.bool_]:
+    fits = (amounts >= 0) & (amounts <= MAX_NUMBER)
+    return fits & (amounts == np.floor(amounts)) if whole else fits
+
+
+def out_of_range(whole: bool) -> str:
+    return f"not a {'whole ' * whole}number from 0 to 10^12."
+
+
+class Vectors:
+    """Reads `values` into a (rows, categories) matrix."""
+
+    def __init__(self, stream: Stream, earlier_lengths: Collection[int]) -> None:
+        self._categories = list(stream.categories)
+        self._names = Names(stream.categories)
+        self._whole = stream.whole_counts
+        self._lengths = [*earlier_lengths, len(stream.categories)]
+
+    def from_fields(self, columns: list[Column], verdicts: Verdicts) -> NDArray[np.float64]:
+        """One column per category."""
+        matrix = np.empty((len(verdicts.valid), len(columns)))
+        for index, (name, column) in enumerate(zip(self._categories, columns, strict=True)):
+            if MISSING in column:
+                column = [0 if value is MISSING else value for value in column]
+            matrix[:, index] = amounts = numbers(column)
+            bad = ~in_range(amounts, self._whole)
+            verdicts.reject_values(bad, name, column, "bad_number", out_of_range(self._whole))
+        named = ", ".join(map(repr, self._categories[:5])) + ", ..." * (len(columns) > 5)
+        fault = Fault("all_zeros", f"The fields {named} are all zero or missing.")
+        verdicts.reject(_all_zeros(matrix), lambda _: fault)
+        return matrix
+
+    def from_field(self, field: str, column: Column, verdicts: Verdicts) -> NDArray[np.float64]:
+        """One column of objects by name, or arrays in order."""
+        matrix = np.zeros((len(column), len(self._categories)))
+        kinds = set(map(type, column))
+        for kind in kinds & {dict, list}:
+            part = column
+            if len(kinds) > 1:
+                part = [value if type(value) is kind else kind() for value in column]
+            own = np.array([type(v) is kind for v in column]) if len(kinds) > 1 else np.True_
+            self._fill(matrix, field, part, own, verdicts)
+        if kinds - {dict, list}:
+            other = np.array([type(value) not in (dict, list) for value in column])
+            problem = "not an object or an array with one number per category."
+            verdicts.reject_values(other, field, column, "bad_values", problem)
+        fault = Fault("all_zeros", f"The field {field!r} holds only zeros.")
+        verdicts.reject(_all_zeros(matrix), lambda _: fault)
+        return matrix
+
+    def _fill(
+        self,
+        matrix: NDArray[np.float64],
+        field: str,
+        part: Column,
+        own: NDArray[np.bool_] | np.bool_,
+        verdicts: Verdicts,
+    ) -> None:
+        """Flatten containers of one type into cells, check those, and place them."""
+        size, width = matrix.shape
+        lengths = np.fromiter(map(len, part), np.intp, size)
+        starts = np.cumsum(lengths) - lengths
+        rows = np.repeat(np.arange(size), lengths)
+        places = np.arange(len(rows)) - starts[rows]
+
+        def reject_cells(bad: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], dict[int, int]]:
+            cells = np.flatnonzero(bad)[::-1]  # so that each row keeps its first
+            failed = np.zeros(size, np.bool_)
+            failed[rows[cells]] = True
+            return failed, dict(zip(rows[cells].tolist(), cells.tolist(), strict=True))
+
+        if type(part[0]) is dict:
+            cells = list(chain.from_iterable(map(dict.values, part)))
+            names = list(chain.from_iterable(part))
+            if len(names) != size * width or names != self._categories * size:
+                places = self._names.match(names)
+                failed, unknown = reject_cells(places < 0)
+                verdicts.reject(failed, lambda row: _unknown(field, names[unknown[row]]))
+        else:
+            cells = list(chain.from_iterable(part))
+            wrong = own & ~np.isin(lengths, self._lengths)
+            verdicts.reject(wrong, lambda row: _wrong_length(field, lengths[row], width))
+        amounts = numbers(cells)
+        failed, first = reject_cells(~in_range(amounts, self._whole))
+
+        def bad_number(row: int) -> Fault:
+            name = f"{field}.{self._categories[places[first[row]]]}"
+            return value_fault(name, cells[first[row]], "bad_number", out_of_range(self._whole))
+
+        verdicts.reject(failed, bad_number)
+        kept = slice(None) if verdicts.valid.all() else verdicts.valid[rows]
+        np.add.at(matrix.reshape(-1), (rows * width + places)[kept], amounts[kept])
+
+
+def _all_zeros(matrix: NDArray[np.float64]) -> NDArray[np.bool_]:
+    zeros: NDArray[np.bool_] = np.einsum("ij->i", matrix) == 0
+    return zeros
+
+
+def _unknown(field: str, name: str) -> Fault:
+    return Fault("unknown_category", f"The field {field!r} names {shown(name)}, not a category.")
+
+
+def _wrong_length(field: str, length: int, width: int) -> Fault:
+    return Fault("bad_values", f"The field {field!r} has {length} numbers for {width} categories.")

@@ -1,0 +1,92 @@
+"""Every spelling of a time, read as epoch milliseconds."""
+
+from datetime import UTC, date, datetime, time
+from math import nan
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_app.events.batch import factorize
+from stream_app.events.cells import numbers
+from stream_app.events.paths import Column, by_type, map_or
+from stream_app.events.reasons import shown
+
+SPELLINGS = "Use RFC 3339 (2026-01-31T12:00:00Z), a date (2026-01-31) or an epoch number."
+
+_UNIT_STARTS = np.array([1e11, 1e14, 1e17])
+_UNIT_MS = np.array([1e3, 1.0, 1e-3, 1e-6])
+_YEAR_1, _YEAR_10000 = -62_135_596_800_000, 253_402_300_800_000
+_ROUNDING_MS = 0.0005  # a float holds today's time to a quarter of this
+
+
+def parse_time(text: str) -> int:
+    """Read one time, as `--at` and `?at=` take it."""
+    (moment,) = milliseconds([text])
+    if np.isnan(moment):
+        raise ValueError(f"{shown(text)} is not a time. {SPELLINGS}")
+    return int(moment)
+
+
+def milliseconds(column: Column) -> NDArray[np.float64]:
+    """Whole epoch milliseconds, or NaN for what is not a time."""
+    kinds = set(map(type, column))
+    if kinds <= {int, float}:
+        moments = _from_epoch(column)
+    elif len(kinds) == 1:
+        moments = _read(column, kinds.pop())
+    else:
+        moments = np.array(by_type(column, lambda values, kind: _read(values, kind).tolist()))
+    moments = np.floor(moments + _ROUNDING_MS)
+    return np.where((moments >= _YEAR_1) & (moments < _YEAR_10000), moments, nan)
+
+
+def _read(column: Column, kind: Any) -> NDArray[np.float64]:
+    if kind is str:
+        distinct, codes = factorize(column, len(column))
+        return _from_text(distinct)[codes]
+    if kind is date:
+        return _from_datetimes([datetime.combine(day, time(), UTC) for day in column])
+    return _from_datetimes(column) if kind is datetime else _from_epoch(column)
+
+
+def _from_epoch(column: Column) -> NDArray[np.float64]:
+    epoch = numbers(column)
+    return epoch * _UNIT_MS[np.searchsorted(_UNIT_STARTS, np.abs(epoch), side="right")]
+
+
+def _from_text(texts: list[str]) -> NDArray[np.float64]:
+    # A calendar date has its dash here. Without the test, some epoch numbers would pass for dates.
+    dated = np.array([text.find("-", 4) > 0 for text in texts])
+    if not dated.any():
+        return _from_epoch(texts)
+    if not dated.all():
+        moments = np.empty(len(texts))
+        for part in (dated, ~dated):
+            moments[part] = _from_text([texts[row] for row in np.flatnonzero(part).tolist()])
+        return moments
+    return _from_datetimes(
+        map_or(datetime.fromisoformat, texts, lambda row, _: _unusual(texts[row]))
+    )
+
+
+def _unusual(text: str) -> datetime | None:
+    """What `fromisoformat` refuses: spaces around, lower case, ` UTC` and a leap second."""
+    text = text.strip().upper().replace(" UTC", "Z")
+    if text[16:19] == ":60":
+        text = f"{text[:17]}59{text[19:]}"
+    try:
+        return datetime.fromisoformat(text) if text[4:5] == "-" else None
+    except ValueError:
+        return None
+
+
+def _from_datetimes(moments: Column) -> NDArray[np.float64]:
+    seconds = [
+        nan if at is None else at.timestamp() if at.tzinfo else (at - _EPOCH).total_seconds()
+        for at in moments
+    ]
+    return numbers(seconds) * 1000
+
+
+_EPOCH = datetime(1970, 1, 1)
