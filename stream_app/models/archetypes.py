@@ -46,7 +46,7 @@ def merge(stream: Stream, samples: list[Plain]) -> Plain:
 
 
 def _capacity(stream: Stream) -> int:
-    return max(FEWEST_EVENTS, min(SAMPLE, _SAMPLE_CELLS // len(stream.categories)))
+    return max(FEWEST_EVENTS, min(SAMPLE, _SAMPLE_CELLS // max(len(stream.categories), 1)))
 
 
 def add(stream: Stream, sample: Plain, seen: Observations) -> Plain:

@@ -13,6 +13,7 @@ from stream_app.models.sums import RESIDUE, Observations
 
 MOVED = 0.01  # a learned prior is replaced, and every key published again, past this change
 _HALF_LIVES_PER_EPOCH = 64
+_NEVER = -(2**62)
 
 
 class Means(NamedTuple):
@@ -56,7 +57,7 @@ class Model(ABC):
 
     def start(self, rows: slice) -> None:
         """Prepare the rows of new keys, which `add` is about to be given."""
-        self.columns["time"][rows] = -(2**62)
+        self.columns["time"][rows] = _NEVER
 
     def add(self, seen: Observations) -> Floats | None:
         """Count a batch. Returns what each observation added to its key's `n`; None is all 1."""
@@ -78,10 +79,10 @@ class Model(ABC):
     def _advance(self, seen: Observations) -> Floats:
         """Move the keys' clocks on, and return what one observation weighs in their sums."""
         time = self.columns["time"]
-        before = time[seen.rows] // self._epoch
+        newest = time[seen.rows]
         np.maximum.at(time, seen.row, seen.time)
-        epoch = time[seen.rows] // self._epoch
-        moved = ((epoch != before) & (self.columns["weight"][seen.rows] != 0)).nonzero()[0]
+        before, epoch = newest // self._epoch, time[seen.rows] // self._epoch
+        moved = ((epoch != before) & (newest != _NEVER)).nonzero()[0]
         if len(moved):
             factor = np.exp2((before - epoch)[moved] * (self._epoch / self._half_life))
             self.columns["weight"][seen.rows[moved]] *= factor
