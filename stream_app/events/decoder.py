@@ -22,6 +22,20 @@ class Format(Protocol):
         """One document per record, with a stand-in for each record that is unread."""
 
 
+def slice_size(stream: Stream) -> int:
+    """How many records to decode at once: fewer where each becomes a long row of numbers."""
+    return 16_384 if stream.outcome else min(16_384, 2_000_000 // len(stream.categories))
+
+
+def open_format(name: str, kafka: Kafka | None, shape: Shape | None) -> Format:
+    """With no registry there is only JSON, which is what a file holds whatever the topic does."""
+    if name == "json" or kafka is None or not kafka.schema_registry:
+        return JsonFormat(shape)
+    from stream_app.events.framed import FramedFormat
+
+    return FramedFormat(name, kafka, shape)
+
+
 class Decoder:
     """Decodes one stream's records. A record's fate never depends on its neighbours.
 
@@ -36,7 +50,7 @@ class Decoder:
         self._stream = stream
         self._validator = Validator(stream, earlier_lengths)
         shape = Shape(envelope_paths(stream) if stream.envelope else paths_read(stream))
-        self._format: Format = JsonFormat(shape)
+        self._format = open_format(stream.format, kafka, shape)
 
     def decode(self, records: Records, now: int) -> Decoded:
         """Raises RegistryUnavailable, and nothing else whatever the records hold."""

@@ -15,7 +15,7 @@ Column = list[Any]
 _STEP = re.compile(r"\.|\[(\d{1,9})\]")
 _INDEX = re.compile(r"[0-9]{1,9}")
 _PROJECTED_DEPTH = 4  # deeper objects are decoded whole
-_NOT_AN_OBJECT = list | str | int | float | bool | None
+_NOT_AN_OBJECT = list[Any] | str | int | float | bool | None
 
 
 @cache

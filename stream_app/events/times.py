@@ -14,6 +14,7 @@ from stream_app.events.reasons import shown
 
 SPELLINGS = "Use RFC 3339 (2026-01-31T12:00:00Z), a date (2026-01-31) or an epoch number."
 
+_EPOCH = datetime(1970, 1, 1)
 _UNIT_STARTS = np.array([1e11, 1e14, 1e17])
 _UNIT_MS = np.array([1e3, 1.0, 1e-3, 1e-6])
 _YEAR_1, _YEAR_10000 = -62_135_596_800_000, 253_402_300_800_000
@@ -52,7 +53,8 @@ def _read(column: Column, kind: Any) -> NDArray[np.float64]:
 
 def _from_epoch(column: Column) -> NDArray[np.float64]:
     epoch = numbers(column)
-    return epoch * _UNIT_MS[np.searchsorted(_UNIT_STARTS, np.abs(epoch), side="right")]
+    unit = np.searchsorted(_UNIT_STARTS, np.abs(epoch), side="right")
+    return np.clip(epoch, -1e30, 1e30) * _UNIT_MS.take(unit)
 
 
 def _from_text(texts: list[str]) -> NDArray[np.float64]:
@@ -87,6 +89,3 @@ def _from_datetimes(moments: Column) -> NDArray[np.float64]:
         for at in moments
     ]
     return numbers(seconds) * 1000
-
-
-_EPOCH = datetime(1970, 1, 1)
