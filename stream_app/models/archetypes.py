@@ -27,7 +27,8 @@ def scramble(numbers: np.typing.NDArray[np.int64]) -> Floats:
     mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return (((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(12)) + 0.5) / 2.0**52
+    uniform: Floats = (((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(12)) + 0.5) / 2.0**52
+    return uniform
 
 
 def empty(stream: Stream) -> Plain:
@@ -90,7 +91,7 @@ def fit(values: Floats, sensitivity: float) -> Plain:
 
 def _principal(shares: Floats) -> Floats:
     """Coordinates in the directions that vary, scaled to an overall sd of 1."""
-    centred = shares - shares.mean(axis=1, keepdims=True)
+    centred = shares - shares.mean(axis=1, keepdims=True)  # jitter leaves the simplex
     left, lengths, _ = np.linalg.svd(centred - centred.mean(axis=0), full_matrices=False)
     varying = min(_DIMENSIONS, int((lengths > 1e-6 * lengths[0] + 1e-12).sum()))
     points: Floats = (left * lengths)[:, :varying]
@@ -118,9 +119,7 @@ def _components(points: Floats) -> Indices:
 def _join(points: Floats, component: Indices, penalty: float) -> Indices:
     """Join the two groups with the least dip between them, until every dip is worth `penalty`."""
     groups = {label: points[component == label] for label in np.unique(component).tolist()}
-    dips = {
-        pair: _dip(groups[pair[0]], groups[pair[1]], points) for pair in combinations(groups, 2)
-    }
+    dips = {pair: _dip(groups[pair[0]], groups[pair[1]]) for pair in combinations(groups, 2)}
     kind = component.copy()
     while dips:
         into, gone = min(dips, key=dips.__getitem__)
@@ -129,14 +128,14 @@ def _join(points: Floats, component: Indices, penalty: float) -> Indices:
         kind[kind == gone] = into
         groups[into] = np.concatenate([groups[into], groups.pop(gone)])
         dips = {
-            pair: _dip(groups[pair[0]], groups[pair[1]], points) if into in pair else dip
+            pair: _dip(groups[pair[0]], groups[pair[1]]) if into in pair else dip
             for pair, dip in dips.items()
             if gone not in pair
         }
     return kind
 
 
-def _dip(one: Floats, other: Floats, everything: Floats) -> tuple[float, float]:
+def _dip(one: Floats, other: Floats) -> tuple[float, float]:
     """The log-likelihood ratio for a valley between two groups, and how far apart they are."""
     both = np.concatenate([one - one.mean(axis=0), other - other.mean(axis=0)])
     spread = both.T @ both / len(both) + 0.12**2 * np.eye(both.shape[1])

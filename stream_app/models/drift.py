@@ -9,28 +9,17 @@ S and F are linear in the blocks, so all the blocks of a batch are scored at onc
 came. Only what follows an alarm is scored again.
 """
 
-from typing import NamedTuple
-
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from stream_app.config import Stream
+from stream_app.models.blocks import BLOCK, Blocks, contents, cut, nonzero_counts, run_starts
 from stream_app.models.columns import Column, Columns, Floats, Indices, Plain
 from stream_app.models.sums import Observations
 
-BLOCK = 25
 MEMORY = 100
 THRESHOLD = 1e6
-
-
-class _Blocks(NamedTuple):
-    """The blocks that some events close, by key and then in order."""
-
-    rows: Indices  # (keys,)
-    key: Indices  # (blocks,) index into rows
-    events: Indices  # the events of those keys, by key and then in order
-    block: Indices  # (events,) the block of each, or -1 for one left in the open block
-    last: Indices  # (blocks,) position in events of the one that closed it
 
 
 class Drift:
@@ -90,53 +79,28 @@ class Drift:
         closing = (filled[seen.rows] + arriving >= BLOCK)[key]
         waiting, again = events[~closing], events[:0]
         if len(waiting) < len(events):
-            blocks = self._cut(seen, sizes, events[closing])
-            alarmed = np.zeros(len(seen.rows), np.bool_)
+            blocks = cut(seen, sizes, events[closing], filled)
             after = np.zeros(len(blocks.events), np.bool_)
             for block in self._score(seen, blocks):
                 last = blocks.last[block]
                 event, row = int(blocks.events[last]), int(blocks.rows[blocks.key[block]])
-                last_alarm[row], alarmed[seen.key[event]] = event, True
+                last_alarm[row] = event
                 after[last + 1 :] |= seen.row[blocks.events[last + 1 :]] == row
             again = blocks.events[after]
             waiting = np.concatenate([waiting, blocks.events[(blocks.block < 0) & ~after]])
-        position, category, amount = _cells(seen, waiting)
+        position, category, amount = nonzero_counts(seen, waiting)
         cells = seen.row[waiting][position] * self._width + category
         np.add.at(self._columns["drift_block"].reshape(-1), cells, amount)
         np.add.at(filled, seen.row[waiting], sizes[waiting])
         return again
 
-    def _cut(self, seen: Observations, sizes: Floats, events: Indices) -> _Blocks:
-        """A block closes at the first event that fills it."""
-        narrow = seen.key[events].astype(np.min_scalar_type(len(seen.rows)))  # sorts by radix
-        events = events[np.argsort(narrow, kind="stable")]
-        row = seen.row[events]
-        starts = _starts(row).nonzero()[0]
-        rows = row[starts]
-        size = np.minimum(sizes[events], BLOCK)
-        reached = size.cumsum()
-        needed = reached[starts] - size[starts] + BLOCK - self._columns["drift_filled"][rows]
-        following = np.searchsorted(reached, reached + BLOCK).item
-        closers = []
-        ends = [*starts[1:].tolist(), len(events)]
-        for position, end in zip(np.searchsorted(reached, needed).tolist(), ends, strict=True):
-            while position < end:
-                closers.append(position)
-                position = following(position)
-        last = np.array(closers, np.intp)
-        block = np.zeros(len(events) + 1, np.intp)
-        block[last + 1] = 1
-        block = block[:-1].cumsum()
-        block[np.append(row[last], -1)[block] != row] = -1
-        return _Blocks(rows, np.searchsorted(starts, last, "right") - 1, events, block, last)
-
-    def _score(self, seen: Observations, blocks: _Blocks) -> list[int]:
+    def _score(self, seen: Observations, blocks: Blocks) -> list[int]:
         """Move each key's state past its blocks, and return the block of each first alarm."""
         rows, key, width = blocks.rows, blocks.key, self._width
         since, recent = self._columns["drift_since"][rows], self._columns["drift_recent"][rows]
-        first = _starts(key)
-        block, category, count = self._contents(seen, blocks, first.nonzero()[0])
-        size = np.bincount(block, count, len(key))
+        first = run_starts(key)
+        block, category, count = contents(seen, blocks, self._columns["drift_block"][rows])
+        size = np.bincount(block, count, len(key)).astype(np.float64, copy=False)
 
         # Totals before each block, and the weight that the key has seen by then in this batch.
         start = np.array([np.zeros(len(rows)), recent.sum(axis=1)])[:, key]
@@ -147,7 +111,7 @@ class Drift:
 
         # The same for each category that a block holds. The others cancel in the ratio.
         cell = key[block] * width + category
-        fresh, after = _starts(cell), (elapsed + size)[block]
+        fresh, after = run_starts(cell), (elapsed + size)[block]
         carried = recent.ravel()[cell] * np.exp2(-elapsed[block] / MEMORY)
         gap = np.maximum(elapsed[block[1:]] - after[:-1], 0)
         decay = np.exp2(-size[block] / MEMORY)
@@ -175,50 +139,9 @@ class Drift:
         self._columns["drift_block"][rows] = self._columns["drift_filled"][rows] = 0
         return alarms
 
-    def _contents(
-        self, seen: Observations, blocks: _Blocks, first: Indices
-    ) -> tuple[Indices, Indices, Floats]:
-        """The block, category and size of each non-zero count, by category and then by block."""
-        inside = blocks.block >= 0
-        position, category, amount = _cells(seen, blocks.events[inside])
-        held = self._columns["drift_block"][blocks.rows]
-        held_key, held_category = (held > 0).nonzero()
-        span = len(blocks.key)
-        code = np.concatenate(
-            [
-                category * span + blocks.block[inside][position],
-                held_category * span + first[held_key],
-            ]
-        )
-        amount = np.concatenate([amount, held[held_key, held_category]])
-        if span * self._width <= 8 * len(code):
-            counts = np.bincount(code, amount)
-            codes = counts.nonzero()[0]
-            counts = counts[codes]
-        else:
-            codes, code = np.unique(code, return_inverse=True)
-            counts = np.bincount(code, amount)
-        return codes % span, codes // span, counts.astype(np.float64, copy=False)
-
-
-def _cells(seen: Observations, events: Indices) -> tuple[Indices | slice, Indices, Floats]:
-    """The non-zero counts of some events: a position among them, a category and an amount."""
-    weight = np.ones(len(events)) if seen.weight is None else seen.weight[events]
-    if seen.outcome is not None:
-        return slice(None), seen.outcome[events], weight
-    assert seen.values is not None
-    position, category = seen.values[events].nonzero()
-    return position, category, seen.values[events[position], category] * weight[position]
-
-
-def _starts(groups: Indices) -> np.typing.NDArray[np.bool_]:
-    starts = np.ones(len(groups), np.bool_)
-    np.not_equal(groups[1:], groups[:-1], out=starts[1:])
-    return starts
-
 
 def _before(
-    first: np.typing.NDArray[np.bool_],
+    first: NDArray[np.bool_],
     start: Floats,
     count: Floats,
     decay: Floats,

@@ -103,7 +103,8 @@ class Model(ABC):
         """The sum of each key's counts, without reading them."""
         if fade is None:
             return self.columns["n"][rows]
-        return np.maximum(self.columns["weight"][rows], 0) * fade
+        weight: Floats = np.maximum(self.columns["weight"][rows], 0) * fade
+        return weight
 
     def faded(self, name: str, rows: Rows, fade: Floats | None) -> Floats:
         sums: NDArray[Any] = self.columns[name][rows]

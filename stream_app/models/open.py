@@ -13,6 +13,7 @@ from stream_app.models.model import Documents, Means, Model
 from stream_app.models.sums import RESIDUE, Observations
 
 LISTED = 100
+_LEAST_ALPHA = 1e-100  # an outcome that has faded to nothing still needs a Beta distribution
 _EVIDENCE_KEYS, _EVIDENCE_CELLS = 20_000, 100_000
 
 Table = dict[str, float]
@@ -62,7 +63,8 @@ class Open(Model):
         applied = None if seen.weight is None else weights.copy()
         amounts = (weights if unit is None else weights * unit).tolist()
         tables = self.columns["outcomes"][seen.row].tolist()
-        labels = map(seen.labels.__getitem__, seen.outcome.tolist())
+        # One copy of each outcome serves every key, and is found by identity.
+        labels = map(list(map(sys.intern, seen.labels)).__getitem__, seen.outcome.tolist())
         room = self.stream.max_outcomes
         for index, (table, label, amount) in enumerate(zip(tables, labels, amounts, strict=True)):
             if amount > 0:
@@ -71,7 +73,7 @@ class Open(Model):
                     continue
                 if len(table) >= room:
                     self._shed(int(seen.row[index]), table)
-                table[sys.intern(label)] = amount
+                table[label] = amount
             elif amount < 0 and applied is not None:
                 one = 1.0 if unit is None else unit[index]
                 held = table.get(label, 0.0)
@@ -225,9 +227,6 @@ class Open(Model):
         theta, discount = parameters.tolist()
         self._theta: float = theta if fixed.concentration is None else fixed.concentration
         self._discount: float = discount if fixed.discount is None else fixed.discount
-
-
-_LEAST_ALPHA = 1e-100  # an outcome that has faded to nothing still needs a Beta distribution
 
 
 def _likeliest(table: Table, names: list[str], counts: Floats) -> list[int]:

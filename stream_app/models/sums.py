@@ -33,7 +33,8 @@ class Observations(NamedTuple):
 
     def shares(self) -> Floats:
         assert self.values is not None
-        return self.values / self.values.sum(axis=1, keepdims=True)
+        shares: Floats = self.values / np.einsum("ij->i", self.values)[:, None]
+        return shares
 
 
 def add_counts(sums: Floats, seen: Observations, unit: Floats | None) -> Floats | None:
