@@ -170,7 +170,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads `meta.type = "roll"` as nested tables; users mean the path."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, Mapping):
             flat |= _dotted(value, f"{prefix}{name}.")

@@ -10,3 +10,4 @@ class OutOfRange(BrokerError):
 
     def __init__(self, topic: str, partition: int, offset: int) -> None:
         super().__init__(f"partition {partition} of {topic} does not hold offset {offset}")
+        self.topic, self.partition, self.offset = topic, partition, offset
