@@ -8,7 +8,7 @@ import click
 
 from stream_app.config import ConfigError
 
-_COMMANDS = ("demo", "init", "replay", "check", "send", "run", "reset")
+_COMMANDS = ("demo", "init", "replay", "check", "send", "run", "reset", "generate")
 
 
 class _Commands(click.Group):

@@ -1,0 +1,1 @@
+"""The Faust app: route, fold, checkpoints and estimates."""
