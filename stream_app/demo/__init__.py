@@ -1,0 +1,1 @@
+"""The embedded broker, and generators of events with known answers."""
