@@ -1,0 +1,1 @@
+"""This product beside other Python stream processors."""
