@@ -70,8 +70,8 @@ class Allocation(Categorical):
                 fields[index]["population"] = {"alpha": table, "method": method}
         return fields
 
-    def evidence(self) -> Plain:
-        counts = self._sampled_counts()
+    def evidence(self, effort: int) -> Plain:
+        counts = self._sampled_counts(effort)
         weight = np.einsum("ij->i", counts)
         inverse = np.divide(1, weight, out=np.zeros(len(weight)), where=weight > RESIDUE)
         return {

@@ -5,6 +5,7 @@ Gaussians. Components are therefore joined unless the events thin out between th
 """
 
 import warnings
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -76,8 +77,7 @@ def fit(values: Floats, sensitivity: float) -> Plain:
     shares = values / budgets
     # Whole-number budgets fall on a lattice, whose gaps are not gaps between kinds.
     whole = (values == np.round(values)).all(axis=1, keepdims=True) & (budgets > 1)
-    jitter = np.random.default_rng(0).uniform(-0.5, 0.5, values.shape)
-    points = _principal(shares + np.where(whole, jitter / budgets, 0))
+    points = _principal(shares + np.where(whole, _jitter(values.shape) / budgets, 0))
     kind = np.zeros(len(points), np.intp)
     if points.shape[1] and np.ptp(shares, axis=0).max() > 1e-9:
         kind = _join(points, _components(points), _PENALTY / sensitivity)
@@ -89,10 +89,18 @@ def fit(values: Floats, sensitivity: float) -> Plain:
     }
 
 
+def _jitter(shape: tuple[int, ...]) -> Floats:
+    """Rounding errors of rows that keep their sum. They fill a lattice's gaps evenly."""
+    spread = np.random.default_rng(0).uniform(0, 100, shape)
+    remainder = (spread - spread.mean(axis=1, keepdims=True)) % 1
+    rank = np.argsort(np.argsort(-remainder, axis=1), axis=1)
+    errors: Floats = remainder - (rank < remainder.sum(axis=1, keepdims=True).round())
+    return errors
+
+
 def _principal(shares: Floats) -> Floats:
     """Coordinates in the directions that vary, scaled to an overall sd of 1."""
-    centred = shares - shares.mean(axis=1, keepdims=True)  # jitter leaves the simplex
-    left, lengths, _ = np.linalg.svd(centred - centred.mean(axis=0), full_matrices=False)
+    left, lengths, _ = np.linalg.svd(shares - shares.mean(axis=0), full_matrices=False)
     varying = min(_DIMENSIONS, int((lengths > 1e-6 * lengths[0] + 1e-12).sum()))
     points: Floats = (left * lengths)[:, :varying]
     return points / float(points.std()) if varying else points
@@ -101,6 +109,7 @@ def _principal(shares: Floats) -> Floats:
 def _components(points: Floats) -> Indices:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import BayesianGaussianMixture
+    from threadpoolctl import threadpool_limits
 
     mixture = BayesianGaussianMixture(
         n_components=min(_COMPONENTS, len(points) // 10),
@@ -110,29 +119,37 @@ def _components(points: Floats) -> Indices:
         max_iter=30,
         random_state=0,
     )
-    with warnings.catch_warnings():
+    # On matrices this small, more threads only spin on the cores that events need.
+    with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)  # joining does the rest
         labels: Indices = mixture.fit_predict(points)
     return labels
 
 
 def _join(points: Floats, component: Indices, penalty: float) -> Indices:
-    """Join the two groups with the least dip between them, until every dip is worth `penalty`."""
+    """Cut the tree at every dip worth `penalty`, so a higher sensitivity never finds fewer."""
+    kind, divided = component.copy(), set()
+    for into, gone, dip in _tree(points, component):
+        if dip >= penalty or {into, gone} & divided:
+            divided.add(into)
+        else:
+            kind[kind == gone] = into
+    return kind
+
+
+def _tree(points: Floats, component: Indices) -> Iterator[tuple[int, int, float]]:
+    """Join all the components in turn: the nearest first, among those with no clear dip."""
     groups = {label: points[component == label] for label in np.unique(component).tolist()}
     dips = {pair: _dip(groups[pair[0]], groups[pair[1]]) for pair in combinations(groups, 2)}
-    kind = component.copy()
     while dips:
-        into, gone = min(dips, key=dips.__getitem__)
-        if dips[into, gone][0] >= penalty:
-            break
-        kind[kind == gone] = into
+        into, gone = min(dips, key=lambda pair: (max(dips[pair][0], _PENALTY), dips[pair][1]))
+        yield into, gone, dips[into, gone][0]
         groups[into] = np.concatenate([groups[into], groups.pop(gone)])
         dips = {
             pair: _dip(groups[pair[0]], groups[pair[1]]) if into in pair else dip
             for pair, dip in dips.items()
             if gone not in pair
         }
-    return kind
 
 
 def _dip(one: Floats, other: Floats) -> tuple[float, float]:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from stream_app.config import Stream
 from stream_app.models import dirichlet, polya
 from stream_app.models.columns import Column, Columns, Floats, Indices, Plain, Rows
-from stream_app.models.model import Documents, Means, Model
+from stream_app.models.model import Documents, Means, Model, leading
 from stream_app.models.sums import Observations, add_counts
 
 _EVIDENCE_CELLS = 400_000  # counts read for one partition's evidence
+_DOCUMENT_CELLS = 2_000_000  # and for its themes, most of them zero
 
 
 def named(categories: Sequence[str], matrix: NDArray[Any]) -> Iterable[dict[str, Any]]:
@@ -113,19 +114,20 @@ class Categorical(Model):
 
     def documents(self, rows: Indices, cells: int | None = None) -> Documents:
         if cells is not None:
-            rows = rows[: max(1, cells // len(self._prior))]
+            rows = rows[: _DOCUMENT_CELLS // len(self._prior)]
+            rows = rows[: leading(np.count_nonzero(self.columns["counts"][rows], axis=1), cells)]
         counts = self.faded("counts", rows, self.fade(rows, None))
         key, label = counts.nonzero()
         return Documents(key, label, counts[key, label], self.stream.categories)
 
-    def _sampled_counts(self) -> Floats:
+    def _sampled_counts(self, effort: int) -> Floats:
         """The counts of every key, or of evenly spaced keys where there are too many to read."""
         size = self.columns.size
-        rows = slice(0, size, max(1, -(-size * len(self._prior) // _EVIDENCE_CELLS)))
+        rows = slice(0, size, max(1, -(-size * len(self._prior) // (_EVIDENCE_CELLS * effort))))
         return self.faded("counts", rows, self.fade(rows, None))
 
-    def evidence(self) -> Plain:
-        return polya.evidence(self._sampled_counts())
+    def evidence(self, effort: int) -> Plain:
+        return polya.evidence(self._sampled_counts(effort))
 
     @classmethod
     def learn(cls, stream: Stream, evidence: list[Plain]) -> Floats | None:

@@ -44,9 +44,14 @@ def _cornish_fisher(a: Floats, b: Floats, tail: Floats) -> Floats:
     return quantile
 
 
+def lower_tail(level: float) -> float:
+    """The probability below an equal-tailed interval, kept where quantiles are finite and apart."""
+    return min(max((1 - level) / 2, 1e-12), 0.499999)
+
+
 def beta_interval(a: Floats, b: Floats, level: float) -> Floats:
     """Equal-tailed intervals, as a last axis of two."""
-    tails = np.array([(1 - level) / 2, (1 + level) / 2])
+    tails = np.array([lower_tail(level), 1 - lower_tail(level)])
     if a.size < 200:
         return beta_quantile(a[..., None], b[..., None], tails)
     first, same = repeats(a.ravel(), b.ravel())
@@ -119,5 +124,5 @@ def predictive_interval(a: Floats, b: Floats, trials: int, level: float) -> Indi
     log_mass = np.zeros((len(a), trials + 1))
     np.cumsum(np.log(np.maximum(ratio, 1e-300)), axis=1, out=log_mass[:, 1:])
     below = np.exp(log_mass - log_mass.max(axis=1, keepdims=True)).cumsum(axis=1)
-    tails = ((1 - level) / 2, (1 + level) / 2)
+    tails = (lower_tail(level), 1 - lower_tail(level))
     return np.stack([(below < (tail - 1e-13) * below[:, -1:]).sum(axis=1) for tail in tails], 1)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from stream_app.config import Stream
 from stream_app.models.columns import Column, Columns, Floats, Indices, Plain, Rows
-from stream_app.models.sums import RESIDUE, Observations
+from stream_app.models.sums import Observations, add_clamped
 
 MOVED = 0.01  # a learned prior is replaced, and every key published again, past this change
 _HALF_LIVES_PER_EPOCH = 64
@@ -32,6 +32,11 @@ class Documents(NamedTuple):
     label: Indices
     counts: Floats
     labels: Sequence[str]
+
+
+def leading(sizes: Indices, room: int) -> int:
+    """How many of the first items fit, but at least one."""
+    return max(1, int(np.searchsorted(np.cumsum(sizes), room, "right")))
 
 
 class Model(ABC):
@@ -68,13 +73,12 @@ class Model(ABC):
         else:
             np.maximum.at(time, seen.row, seen.time)
         applied = self._add(seen, unit)
-        np.add.at(n, seen.row, 1.0 if applied is None else applied)
         if unit is not None:
             np.add.at(self.columns["weight"], seen.row, unit if applied is None else applied * unit)
-        if applied is not None and applied.min() < 0:
-            emptied = seen.rows[n[seen.rows] < RESIDUE]
-            n[emptied] = 0
-        return applied
+        if applied is not None:
+            return add_clamped(n, seen.row, applied, None)
+        np.add.at(n, seen.row, 1.0)
+        return None
 
     def _advance(self, seen: Observations) -> Floats:
         """Move the keys' clocks on, and return what one observation weighs in their sums."""
@@ -159,8 +163,8 @@ class Model(ABC):
         return stream.learn_prior
 
     @abstractmethod
-    def evidence(self) -> Plain:
-        """A bounded summary of these keys, from which `learn` fits the prior."""
+    def evidence(self, effort: int) -> Plain:
+        """A bounded summary for `learn`. Each unit of effort reads a few milliseconds' keys."""
 
     @classmethod
     @abstractmethod

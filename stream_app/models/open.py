@@ -9,7 +9,7 @@ import numpy as np
 from stream_app.config import Stream
 from stream_app.models import dirichlet, pitman_yor
 from stream_app.models.columns import Column, Columns, Floats, Indices, Plain, Rows
-from stream_app.models.model import Documents, Means, Model
+from stream_app.models.model import Documents, Means, Model, leading
 from stream_app.models.sums import RESIDUE, Observations
 
 LISTED = 100
@@ -184,8 +184,7 @@ class Open(Model):
     def documents(self, rows: Indices, cells: int | None = None) -> Documents:
         tables = self._tables(rows)
         if cells is not None:
-            ends = np.cumsum(np.fromiter(map(len, tables), np.intp))
-            tables = tables[: max(1, int(np.searchsorted(ends, cells, "right")))]
+            tables = tables[: leading(np.fromiter(map(len, tables), np.intp), cells)]
         key, counts = self._counts(tables, self.fade(rows[: len(tables)], None))
         labels, label = _numbered(tables)
         return Documents(key, label, counts, labels)
@@ -209,10 +208,10 @@ class Open(Model):
     def learns(cls, stream: Stream) -> bool:
         return None in (stream.open_prior.concentration, stream.open_prior.discount)
 
-    def evidence(self) -> Plain:
+    def evidence(self, effort: int) -> Plain:
         size = self.columns.size
-        rows = np.arange(0, size, size // _EVIDENCE_KEYS + 1)
-        rows = rows[:: sum(map(len, self._tables(rows))) // _EVIDENCE_CELLS + 1]
+        rows = np.arange(0, size, size // (_EVIDENCE_KEYS * effort) + 1)
+        rows = rows[:: sum(map(len, self._tables(rows))) // (_EVIDENCE_CELLS * effort) + 1]
         fade = self.fade(rows, None)
         key, counts = self._counts(self._tables(rows), fade)
         weight, kinds = self._totals(rows, key, counts, fade)

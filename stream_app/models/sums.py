@@ -46,7 +46,7 @@ def add_counts(sums: Floats, seen: Observations, unit: Floats | None) -> Floats 
     if seen.weight is None:
         np.add.at(sums.reshape(-1), cells, 1.0 if unit is None else unit)
         return None
-    return _add(sums.reshape(-1), cells, seen.weight, unit)
+    return add_clamped(sums.reshape(-1), cells, seen.weight, unit)
 
 
 def add_vectors(sums: Floats, seen: Observations, vectors: Floats, unit: Floats | None) -> Floats:
@@ -55,12 +55,12 @@ def add_vectors(sums: Floats, seen: Observations, vectors: Floats, unit: Floats 
     cells = (seen.row * sums.shape[1])[:, None] + np.arange(width)
     amounts = vectors if seen.weight is None else vectors * seen.weight[:, None]
     units = None if unit is None else np.repeat(unit, width)
-    applied = _add(sums.reshape(-1), cells.ravel(), amounts.ravel(), units)
+    applied = add_clamped(sums.reshape(-1), cells.ravel(), amounts.ravel(), units)
     totals: Floats = np.einsum("ij->i", applied.reshape(-1, width))
     return totals
 
 
-def _add(sums: Floats, cells: Indices, amounts: Floats, unit: Floats | None) -> Floats:
+def add_clamped(sums: Floats, cells: Indices, amounts: Floats, unit: Floats | None) -> Floats:
     """Add `amounts * unit` as if one at a time, stopping at zero. Returns the amounts applied."""
     scaled = amounts if unit is None else amounts * unit
     if amounts.min() >= 0:

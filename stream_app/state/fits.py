@@ -16,7 +16,7 @@ from stream_app.events.batch import factorize
 from stream_app.models import MODELS, archetypes, themes
 from stream_app.models.categorical import named
 from stream_app.models.columns import Plain
-from stream_app.models.model import MOVED, Documents
+from stream_app.models.model import MOVED, Documents, leading
 
 _RESAMPLED = 0.02  # the share of a sample that must change before it is fitted again
 _LISTED = 100  # outcomes in the summary of a theme
@@ -86,8 +86,8 @@ def _themes(stream: Stream, evidence: list[Plain], previous: Plain | None) -> Pl
     spelled = [part["labels"][label] for part in evidence for label in part["label"].tolist()]
     labels, label = factorize(spelled, len(spelled))
     sampled, key = np.unique(hashes, return_inverse=True)
-    kept = np.argsort(key, kind="stable")[: 2 * themes.SAMPLE_CELLS]
-    kept = kept[key[kept] < themes.SAMPLE]
+    kept = np.argsort(key, kind="stable")
+    kept = kept[key[kept] < min(themes.SAMPLE, leading(np.bincount(key), themes.SAMPLE_CELLS))]
     if not len(kept):
         return None
     documents = Documents(key[kept], label[kept], counts[kept], labels)

@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_app.models import themes
 from stream_app.models.columns import BLANK, Floats, Indices, Plain
+from stream_app.models.dirichlet import lower_tail
 from stream_app.models.fairness import FLAGGED
 from stream_app.state import fits, ranking
 from stream_app.state.answers import Posterior, StreamSummary
@@ -87,7 +88,7 @@ class Posteriors(KeyedState):
             scores = self._model.mean(category, used, at)
         elif kind == "lower":
             a, b = self._model.marginal(category, used, at)
-            rows, scores = ranking.lower_ends(a, b, (1 - level) / 2, limit, after)
+            rows, scores = ranking.lower_ends(a, b, lower_tail(level), limit, after)
         elif kind == "evidence" and self._fairness:
             scores = self._fairness.all() / np.log(10)
         else:
@@ -125,13 +126,13 @@ class Posteriors(KeyedState):
 
     # Stream-wide fits
 
-    def evidence(self, name: str) -> Plain:
+    def evidence(self, name: str, effort: int = 1) -> Plain:
         """A bounded copy of what this partition has to say about a fit."""
         if name not in fits.wanted(self.stream):
             return {}
         evidence = {"settings": fits.settings(self.stream, name)}
         if name == "prior":
-            return evidence | self._model.evidence()
+            return evidence | self._model.evidence(effort)
         if name == "archetypes":
             return evidence | deepcopy(self._sample)
         hashes = self._columns["hash"][self._columns.used]
@@ -148,5 +149,5 @@ class Posteriors(KeyedState):
         """Bring every fit up to date, where this partition holds the whole stream."""
         version = max(int(self._columns["version"].max()), self._prior_version)
         for name in fits.wanted(self.stream):
-            if fitted := fits.fit(self.stream, name, [self.evidence(name)], None):
+            if fitted := fits.fit(self.stream, name, [self.evidence(name, effort=64)], None):
                 self.adopt(name, fitted, version)
