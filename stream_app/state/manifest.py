@@ -33,6 +33,7 @@ class Manifest(Struct, frozen=True, kw_only=True, tag="manifest"):
     batches_id: str | None
     stream: Stream
     inputs: dict[str, Input]
+    widths: tuple[int, ...]  # every number of categories that the stream has had
 
     def start(self, topic: str, partition: int) -> Start:
         """A partition that was added later is read from its beginning."""

@@ -4,6 +4,7 @@ Faust runs the agents, tables, partition assignor and web server. Its own consum
 table recovery stay off: they work record by record, and can count twice after a fault.
 """
 
+import logging
 import socket
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterable, Mapping
@@ -20,6 +21,8 @@ from stream_app.kafka.records import Address
 from stream_app.serve.holding import Holding
 from stream_app.serve.schema import MAX_BODY
 
+_FAUST_LOG = logging.getLogger("faust")  # else a subclass logs its lifecycle as if it were ours
+
 
 class _Boot(faust.App.BootStrategy):  # type: ignore[misc,valid-type]
     enable_kafka = False
@@ -35,6 +38,7 @@ class _Table(faust.Table):  # type: ignore[type-arg]
 
 
 class _Web(Web):
+    logger = _FAUST_LOG
     listener: socket.socket
 
     def _enabled_blueprints(self) -> list[Any]:
@@ -46,6 +50,7 @@ class _Web(Web):
 
 class App(faust.App):
     BootStrategy = _Boot
+    logger = _FAUST_LOG
 
     def __init__(
         self, config: Config, listener: socket.socket, fail: Callable[[Exception], None]
@@ -90,7 +95,7 @@ class App(faust.App):
     def other_owners(self) -> dict[Address, str]:
         """The URL of the worker that has each partition that this one does not."""
         return {
-            Address(topic, number): member.rpartition("#")[0]
+            Address(topic, number): member.rpartition("#")[0].rstrip("/")
             for member, topics in self._members().items()
             if member != str(self.conf.canonical_url)
             for topic, numbers in topics.items()

@@ -30,6 +30,7 @@ async def save(context: Context, number: int, snapshot: Snapshot, stored: set[by
     version = snapshot.manifest.base + snapshot.next_offset
     useless = [key for key in stored if covered_by(key, version)]
     stored.update(records)  # before sending, since an interrupted write may still land
+    logger.debug("%s: writing a snapshot of partition %d", context.stream.name, number)
     # 1. The snapshot.
     await context.log.append({address: encode(records, records.values(), now_ms())})
     # 2. Only when it is acknowledged, the snapshots that cover no more than it does.

@@ -1,6 +1,6 @@
 """Agrees with the other workers on a stream's manifest, before anything is routed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -24,7 +24,7 @@ async def agree(context: Context, topics: Mapping[str, Topic]) -> Manifest:
                 f"{context.topics.estimates} holds estimates, but the state they came from is gone."
             )
         if stored is None:
-            wanted = await fresh_manifest(context, topics, revision=1, base=0)
+            wanted = await fresh_manifest(context, topics)
         else:
             stored.check_settings(context.stream)
             check_topics(context, stored, topics)
@@ -35,7 +35,11 @@ async def agree(context: Context, topics: Mapping[str, Topic]) -> Manifest:
                 await context.announce(stored, range(1, size))
                 return stored
             wanted = replace(
-                stored, revision=stored.revision + 1, stream=context.stream, inputs=inputs
+                stored,
+                revision=stored.revision + 1,
+                stream=context.stream,
+                inputs=inputs,
+                widths=tuple(sorted({*stored.widths, len(context.stream.categories)})),
             )
         await context.announce(wanted, [0])
 
@@ -46,7 +50,12 @@ async def stored_manifest(context: Context) -> Manifest | None:
 
 
 async def fresh_manifest(
-    context: Context, topics: Mapping[str, Topic], *, revision: int, base: int
+    context: Context,
+    topics: Mapping[str, Topic],
+    *,
+    revision: int = 1,
+    base: int = 0,
+    widths: Iterable[int] = (),
 ) -> Manifest:
     batches = topics[context.topics.batches]
     return Manifest(
@@ -56,6 +65,7 @@ async def fresh_manifest(
         batches_id=batches.id,
         stream=context.stream,
         inputs=await _inputs(context, {name: topics[name] for name in context.stream.topics}),
+        widths=tuple(sorted({*widths, len(context.stream.categories)})),
     )
 
 

@@ -45,7 +45,7 @@ class Pipeline:
         self.route: Route | None = None
         self._manifest = manifest
         self._executor = executor
-        self._decoder = Decoder(context.stream, context.config.kafka)
+        self._decoder = Decoder(context.stream, context.config.kafka, manifest.widths)
         self._guard = Guard(context, manifest)
         self._publisher = Publisher(context, holding)
         self._checkpoints = Checkpoints(context, holding, self._publisher.lock)
@@ -82,7 +82,7 @@ class Pipeline:
             if stored.stream != self.holding.stream:
                 logger.info("%s: following another worker's newer settings", stored.stream.name)
                 self.holding.stream = stored.stream
-                self._decoder = Decoder(stored.stream, self.context.config.kafka)
+                self._decoder = Decoder(stored.stream, self.context.config.kafka, stored.widths)
 
     def keep_only(self, numbers: Collection[int]) -> None:
         for number in set(self.holding.partitions) - set(numbers):

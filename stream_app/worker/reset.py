@@ -1,6 +1,7 @@
 """The two ways forward from a loud stop. Both run with the workers stopped."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Mapping
 
@@ -36,10 +37,15 @@ async def reset(config: Config, stream: Stream, *, rebuild: bool) -> list[str]:
 
 
 async def _rebuild(context: Context, topics: Mapping[str, Topic]) -> list[str]:
-    """Begin every partition anew without reading it, since it may be unreadable."""
+    """Begin every partition anew, whether or not it can be read."""
     # The old versions are an earlier base plus offsets, which grow slower than microseconds.
     base = time.time_ns() // 1000
-    manifest = await fresh_manifest(context, topics, revision=base, base=base)
+    widths: tuple[int, ...] = ()
+    with contextlib.suppress(StateError):  # the input still holds the shorter arrays of the past
+        old = await stored_manifest(context)
+        if old and old.stream.categories == context.stream.categories[: max(old.widths)]:
+            widths = old.widths
+    manifest = await fresh_manifest(context, topics, revision=base, base=base, widths=widths)
     offsets = await context.announce(manifest, range(manifest.partitions))
     for number in reversed(range(manifest.partitions)):
         stored = set((await read_shelf(context, number)).records)
