@@ -90,4 +90,14 @@ def _read_all(data: bytes, schema: Any) -> Any:
 
 
 def _load(schema: Schema) -> Any:
-    return json.loads(schema.text)
+    return json.loads(schema.text, object_hook=_bounded)
+
+
+def _bounded(node: dict[str, Any]) -> dict[str, Any]:
+    """An array of items that take no bytes could claim any length, so it may only be empty."""
+    items = node.get("items")
+    if items in ("null", {"type": "null"}) or (
+        isinstance(items, dict) and items.get("fields") == []
+    ):
+        return node | {"items": []}  # a union that no value fits
+    return node

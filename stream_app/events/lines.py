@@ -28,9 +28,7 @@ class TextFile(ExitStack):
         self.name = "standard input" if path == "-" else path
         self.encoding = encoding
         try:
-            self._raw: Any = (
-                sys.stdin.buffer if path == "-" else self.enter_context(open(path, "rb"))
-            )
+            self._raw: Any = sys.stdin.buffer if path == "-" else self._open(path)
             packed = self._raw.peek(2).startswith(_GZIP)
             self._text = io.TextIOWrapper(
                 gzip.GzipFile(fileobj=self._raw) if packed else self._raw,
@@ -43,6 +41,9 @@ class TextFile(ExitStack):
             self.close()
             raise InputError(f"--encoding: {encoding!r} is not known. Try cp1252.") from None
         self.size = os.path.getsize(path) if os.path.isfile(path) else None
+
+    def _open(self, path: str) -> io.BufferedReader:
+        return self.enter_context(open(path, "rb"))
 
     @property
     def position(self) -> int:

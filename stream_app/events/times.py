@@ -58,23 +58,55 @@ def _from_epoch(column: Column) -> NDArray[np.float64]:
 
 
 def _from_text(texts: list[str]) -> NDArray[np.float64]:
-    # A calendar date has its dash here. Without the test, some epoch numbers would pass for dates.
-    dated = np.array([text.find("-", 4) > 0 for text in texts])
-    if not dated.any():
-        return _from_epoch(texts)
-    if not dated.all():
-        moments = np.empty(len(texts))
-        for part in (dated, ~dated):
-            moments[part] = _from_text([texts[row] for row in np.flatnonzero(part).tolist()])
+    moments = _from_one_layout(texts)
+    rest = np.isnan(moments)
+    if rest.any():
+        distinct, codes = factorize(compress(texts, rest.tolist()), np.count_nonzero(rest))
+        moments[rest] = _from_any_layout(distinct)[codes]
+    return moments
+
+
+def _from_one_layout(texts: list[str]) -> NDArray[np.float64]:
+    """Have NumPy read the texts that differ from the first only in digits. The rest are NaN."""
+    moments = np.full(len(texts), nan)
+    layout = _LAYOUT.fullmatch(texts[0])
+    if not layout or len(texts) < 8:
         return moments
-    return _from_datetimes(
-        map_or(datetime.fromisoformat, texts, lambda row, _: _unusual(texts[row]))
+    width, local = layout.end(), layout.end("local")
+    alike = np.fromiter(map(len, texts), np.intp, len(texts)) == width
+    text = "".join(texts if alike.all() else compress(texts, alike.tolist()))
+    characters = np.frombuffer(text.encode("ascii", "replace"), np.uint8).reshape(-1, width)
+    first = characters[0]
+    free = (first - ord("0") < 10) & (np.arange(width) < local)
+    strays = characters - np.where(free, ord("0"), first) > np.where(free, 9, 0).astype(np.uint8)
+    if strays.any():
+        alike[alike] = fitting = ~strays.any(axis=1)
+        characters = characters[fitting]
+    kept = min(local, len("2026-01-31T12:00:00.000"))
+    try:
+        clocks = characters[:, :kept].copy().view(f"S{kept}").astype("datetime64[ms]")
+    except ValueError:  # such as 30 February
+        return moments
+    elapsed = (clocks - clocks[0]).astype(np.int64).ravel()
+    moments[alike] = np.floor(_from_any_layout(texts[:1]) + _ROUNDING_MS) + elapsed
+    return moments
+
+
+def _from_any_layout(texts: list[str]) -> NDArray[np.float64]:
+    # Numbers go first, because `fromisoformat` would take some for dates without dashes.
+    dated = np.array([text.find("-", 4) > 0 or "/" in text for text in texts])
+    dates = list(compress(texts, dated.tolist()))
+    moments = np.empty(len(texts))
+    moments[~dated] = _from_epoch(list(compress(texts, (~dated).tolist())))
+    moments[dated] = _from_datetimes(
+        map_or(datetime.fromisoformat, dates, lambda row, _error: _unusual(dates[row]))
     )
+    return moments
 
 
 def _unusual(text: str) -> datetime | None:
-    """What `fromisoformat` refuses: spaces around, lower case, ` UTC` and a leap second."""
-    text = text.strip().upper().replace(" UTC", "Z")
+    """What `fromisoformat` refuses: spaces, lower case, slashes, ` UTC` and a leap second."""
+    text = text.strip().upper().replace(" UTC", "Z").replace("/", "-")
     if text[16:19] == ":60":
         text = f"{text[:17]}59{text[19:]}"
     try:
