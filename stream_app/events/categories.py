@@ -1,7 +1,10 @@
 """Matches text to a stream's categories, and reads one number per category."""
 
-from collections.abc import Collection, Sequence
-from itertools import chain
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import reduce
+from operator import iadd
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +17,7 @@ from stream_app.events.verdicts import Verdicts, value_fault
 
 
 def folded(text: str) -> str:
-    return text.strip().casefold()
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 class Names:
@@ -96,38 +99,46 @@ class Vectors:
     ) -> None:
         """Flatten containers of one type into cells, check those, and place them."""
         size, width = matrix.shape
+        named = type(part[0]) is dict
         lengths = np.fromiter(map(len, part), np.intp, size)
-        starts = np.cumsum(lengths) - lengths
+        cells = _flat(map(dict.values, part) if named else part)
+        names = _flat(part) if named else []
+        amounts = numbers(cells)
+        fits = in_range(amounts, self._whole)
+        in_order = (lengths == width).all() and (not named or names == self._categories * size)
+        if in_order and fits.all():
+            matrix[:] = amounts.reshape(size, width)
+            return
+
         rows = np.repeat(np.arange(size), lengths)
-        places = np.arange(len(rows)) - starts[rows]
-
-        def reject_cells(bad: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], dict[int, int]]:
-            cells = np.flatnonzero(bad)[::-1]  # so that each row keeps its first
-            failed = np.zeros(size, np.bool_)
-            failed[rows[cells]] = True
-            return failed, dict(zip(rows[cells].tolist(), cells.tolist(), strict=True))
-
-        if type(part[0]) is dict:
-            cells = list(chain.from_iterable(map(dict.values, part)))
-            names = list(chain.from_iterable(part))
-            if len(names) != size * width or names != self._categories * size:
-                places = self._names.match(names)
-                failed, unknown = reject_cells(places < 0)
-                verdicts.reject(failed, lambda row: _unknown(field, names[unknown[row]]))
+        if named:
+            places = self._names.match(names)
+            _reject_cells(verdicts, rows, places < 0, lambda cell: _unknown(field, names[cell]))
         else:
-            cells = list(chain.from_iterable(part))
+            places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
             wrong = own & ~np.isin(lengths, self._lengths)
             verdicts.reject(wrong, lambda row: _wrong_length(field, lengths[row], width))
-        amounts = numbers(cells)
-        failed, first = reject_cells(~in_range(amounts, self._whole))
 
-        def bad_number(row: int) -> Fault:
-            name = f"{field}.{self._categories[places[first[row]]]}"
-            return value_fault(name, cells[first[row]], "bad_number", out_of_range(self._whole))
+        def bad_number(cell: int) -> Fault:
+            name = f"{field}.{self._categories[places[cell]]}"
+            return value_fault(name, cells[cell], "bad_number", out_of_range(self._whole))
 
-        verdicts.reject(failed, bad_number)
-        kept = slice(None) if verdicts.valid.all() else verdicts.valid[rows]
+        _reject_cells(verdicts, rows, ~fits, bad_number)
+        kept = verdicts.valid[rows]
         np.add.at(matrix.reshape(-1), (rows * width + places)[kept], amounts[kept])
+
+
+def _flat(containers: Iterable[Iterable[Any]]) -> Column:
+    return reduce(iadd, containers, [])
+
+
+def _reject_cells(
+    verdicts: Verdicts, rows: Codes, bad: NDArray[np.bool_], explain: Callable[[int], Fault]
+) -> None:
+    """Reject each row for its first bad cell."""
+    cells = np.flatnonzero(bad)[::-1]
+    first = dict(zip(rows[cells].tolist(), cells.tolist(), strict=True))
+    verdicts.reject(verdicts.marked(rows[cells]), lambda row: explain(first[row]))
 
 
 def _all_zeros(matrix: NDArray[np.float64]) -> NDArray[np.bool_]:

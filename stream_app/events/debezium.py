@@ -1,6 +1,6 @@
 """Debezium's row changes: the old row is taken back and the new one is counted."""
 
-from itertools import chain
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from stream_app.events.batch import Batch
 from stream_app.events.categories import Names
 from stream_app.events.paths import MISSING, Documents, Projection
 from stream_app.events.reasons import Fault
-from stream_app.events.validator import Rows, Validator, paths_read
+from stream_app.events.validator import Rows, Validator, measured_paths, paths_read
 from stream_app.events.verdicts import Verdicts
 
 _OPERATIONS = Names(["r", "c", "u", "d", "m", "t"])
@@ -47,16 +47,18 @@ def check_changes(
 
     # Image 2i is the old row of change i, and image 2i + 1 the new.
     images: list[Any] = [None] * (2 * len(operation))
-    images[::2], images[1::2] = changes.fields.field("before"), changes.fields.field("after")
-    slots = np.flatnonzero(np.column_stack([takes, adds]) & verdicts.valid[:, None])
-    if len(slots) < len(images):
-        images = list(map(images.__getitem__, slots.tolist()))
+    wanted = np.zeros(len(images), np.bool_)
+    for side, (name, needed) in enumerate([("before", takes), ("after", adds)]):
+        if needed.any():
+            images[side::2], wanted[side::2] = changes.fields.field(name), needed & verdicts.valid
+    slots = np.flatnonzero(wanted)
+    images = list(compress(images, wanted.tobytes()))
     record, new = slots >> 1, (slots & 1).astype(np.bool_)
     rows = Documents(images)
     if not all(issubclass(kind, Projection | dict) for kind in rows.kinds):
         absent = np.array([not isinstance(image, Projection | dict) for image in images])
-        verdicts.reject(_marked(record[absent & ~new], takes), lambda _: _NO_BEFORE)
-        verdicts.reject(_marked(record[absent & new], takes), lambda _: _NO_AFTER)
+        verdicts.reject(verdicts.marked(record[absent & ~new]), lambda _: _NO_BEFORE)
+        verdicts.reject(verdicts.marked(record[absent & new]), lambda _: _NO_AFTER)
 
     keys = changes.keys and list(map(changes.keys.__getitem__, record.tolist()))
     checked = Verdicts(len(slots))
@@ -66,17 +68,11 @@ def check_changes(
         batch.weight = np.where(new, 1.0, -1.0) * (1 if batch.weight is None else batch.weight)
 
     faults = _faults(stream, rows, checked, record, new, operation == _DELETE)
-    verdicts.reject(_marked(np.fromiter(faults, np.intp), takes), faults.__getitem__)
+    verdicts.reject(verdicts.marked(np.fromiter(faults, np.intp)), faults.__getitem__)
     counted = checked.valid & verdicts.valid[record]
     counted[_unchanged(batch, counted, timed=stream.time is not None)] = False
-    verdicts.valid &= _marked(record[counted], takes)
+    verdicts.valid &= verdicts.marked(record[counted])
     return batch if counted.all() else batch.take(counted)
-
-
-def _marked(records: NDArray[np.intp], like: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    marks = np.zeros_like(like)
-    marks[records] = True
-    return marks
 
 
 def _faults(
@@ -90,10 +86,10 @@ def _faults(
     """Which faults of single rows reject their whole change."""
     faults: dict[int, Fault] = {}
     # A database that logs only primary keys leaves the other columns of `before` null or zero.
-    for field in stream.where:
-        column = rows.column(field)
-        for row in np.flatnonzero(deletes[record] & ~checked.valid).tolist():
-            if column[row] in (None, MISSING) and _is_blank(stream, rows.nodes[row]):
+    if stream.where and (passed_over := np.flatnonzero(deletes[record] & ~checked.valid).tolist()):
+        columns = [rows.column(path) for path in (*stream.where, *measured_paths(stream))]
+        for row in passed_over:
+            if all(column[row] in (None, MISSING) for column in columns):
                 faults[int(record[row])] = _NO_BEFORE
     for row, fault in sorted(checked.faults.items()):
         change = int(record[row])
@@ -108,14 +104,6 @@ def _faults(
             faults[change] = Fault("no_before_image", detail)
         # Any other invalid old row was a dead letter in its time, so there is nothing to take back.
     return faults
-
-
-def _is_blank(stream: Stream, image: Any) -> bool:
-    measured = [
-        stream.outcome or stream.values or category for category in stream.categories or "-"
-    ]
-    row = Documents([image])
-    return all(value in (None, MISSING) for value in chain(*map(row.column, set(measured))))
 
 
 def _unchanged(batch: Batch, counted: NDArray[np.bool_], timed: bool) -> NDArray[np.intp]:

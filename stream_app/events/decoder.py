@@ -73,7 +73,9 @@ class Decoder:
             batch = batch.take(verdicts.valid)
         if counted < size or self._stream.envelope:
             _drop_unused_names(batch, open_outcomes=not self._stream.categories)
-        rejects = [Reject(row, *verdicts.faults[row]) for row in sorted(verdicts.faults)]
+        # Half the cost of calling the class, which tells in a flood.
+        faults = verdicts.faults
+        rejects = [tuple.__new__(Reject, (row, *faults[row])) for row in sorted(faults)]
         return Decoded(batch, rejects, size - counted - len(rejects))
 
 
@@ -87,4 +89,4 @@ def _drop_unused_names(batch: Batch, open_outcomes: bool) -> None:
 def _used(names: Sequence[str], codes: Codes) -> tuple[list[str], Codes]:
     used = np.zeros(len(names), np.bool_)
     used[codes] = True
-    return list(compress(names, used.tolist())), (np.cumsum(used) - 1)[codes]
+    return list(compress(names, used.tobytes())), (np.cumsum(used) - 1)[codes]

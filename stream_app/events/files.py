@@ -15,7 +15,7 @@ from stream_app.events.decoder import Decoder, slice_size
 from stream_app.events.lines import InputError, TextFile
 from stream_app.events.table import table_chunks
 
-_BLOCK_CHARACTERS = 1 << 19
+_BLOCK_CHARACTERS = 1 << 18
 _SHORT_EVENT = 32  # characters
 _FIRST_LINE = re.compile(r"\s*(.*)\s*(\S?)")
 
@@ -73,10 +73,13 @@ def _is_one_of_many_lines(start: str) -> bool:
 def _line_chunks(blocks: Iterator[str]) -> Iterator[Chunk]:
     line = 1
     for block in blocks:
-        values = _encoded(block).split(b"\n")[:-1]
+        data = _encoded(block)
+        values = data.split(b"\n")
+        values.pop()
         lines: Sequence[int] = range(line, line + len(values))
         line += len(values)
-        if not all(map(bytes.strip, values)):
+        text = np.frombuffer(data, np.uint8)
+        if (text[np.flatnonzero(text == ord("\n")) - 1] <= ord(" ")).any():  # some may be blank
             filled = list(map(bytes.strip, values))
             values, lines = list(compress(values, filled)), list(compress(lines, filled))
         yield JsonChunk(values, lines)

@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -163,6 +164,11 @@ def _fault(value: bytes | None, error: Exception) -> Fault | None:
         return _FRAMED
     if not value.isascii() and value.decode(errors="replace").encode() != value:
         return _NOT_UTF8
+    return _explained(message)
+
+
+@lru_cache(maxsize=1024)
+def _explained(message: str) -> Fault:
     if message.startswith("Expected `object`"):
         return _NOT_OBJECT
     problem = message.removeprefix("JSON is malformed: ")

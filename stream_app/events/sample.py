@@ -15,7 +15,7 @@ from stream_app.events.paths import Column, Documents
 from stream_app.events.registry import Registry, RegistryUnavailable
 from stream_app.events.table import TableChunk
 
-_CHUNKS = 6  # of a file: its first 3 MB
+_CHUNKS = 12  # of a file: its first 3 MB
 
 
 class Sample(NamedTuple):

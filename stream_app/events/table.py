@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, compress, repeat
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from stream_app.events.lines import InputError, TextFile
 from stream_app.events.paths import Column, map_or
 from stream_app.events.reasons import MAX_RECORD_BYTES, Fault, Unread
 from stream_app.events.validator import Rows
+
+_DAY_NUMBER = re.compile(r"[2-5]\d{4}(\.\d+)?")  # 1954 to 2064
 
 csv.field_size_limit(4 * MAX_RECORD_BYTES)  # `_cells` applies our own, lower limit
 
@@ -74,7 +77,10 @@ def table_chunks(
     body = "".join(start.split("\n", header.line)[header.line :])
     for cells in _cells(file.name, chain([body], blocks), header):
         cells = _without_empty_rows(cells)
-        yield TableChunk(header, cells, _fields(cells, places, stream, decimals) if stream else {})
+        fields = _fields(cells, places, stream, decimals) if stream else {}
+        if stream and stream.time:
+            _refuse_day_numbers(file.name, stream.time, fields[stream.time], cells.lines)
+        yield TableChunk(header, cells, fields)
 
 
 def _checked(file: TextFile, block: str) -> str:
@@ -139,8 +145,13 @@ def _parse(block: str, header: Header, line: int) -> tuple[Cells, str]:
     return Cells(columns, lines, overlong), pending
 
 
+def _stripped(column: list[str]) -> list[str]:
+    every = "".join(column)
+    return column if every.split(None, 1) == [every] else list(map(str.strip, column))
+
+
 def _without_empty_rows(cells: Cells) -> Cells:
-    if any(all(map(str.strip, column)) for column in cells.columns):
+    if any(all(_stripped(column)) for column in cells.columns):
         return cells
     rows = zip(cells.lines, *cells.columns, strict=True)
     filled = [bool("".join(row).strip()) or line in cells.overlong for line, *row in rows]
@@ -150,7 +161,7 @@ def _without_empty_rows(cells: Cells) -> Cells:
 
 def _fields(cells: Cells, places: Places, stream: Stream, decimals: Decimals) -> dict[str, Column]:
     def text(place: int) -> list[str]:
-        return list(map(str.strip, cells.columns[place]))
+        return _stripped(cells.columns[place])
 
     def number(place: int) -> list[str]:
         return decimals.standard(text(place), cells.lines)
@@ -166,6 +177,15 @@ def _fields(cells: Cells, places: Places, stream: Stream, decimals: Decimals) ->
         else:
             fields[path] = number(place) if path in numeric else text(place)
     return fields
+
+
+def _refuse_day_numbers(name: str, field: str, cells: Column, lines: Sequence[int]) -> None:
+    """A spreadsheet's days since 1900 would pass for seconds on 1 January 1970."""
+    if "date" in field.lower() and cells and all(map(_DAY_NUMBER.fullmatch, cells)):
+        raise InputError(
+            f"{name}, line {lines[0]}: {field!r} is {cells[0]}, which looks like a spreadsheet's "
+            "day number. Save the column as dates such as 2026-01-31."
+        )
 
 
 def _embedded_json(cells: list[str]) -> Column:

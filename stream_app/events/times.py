@@ -1,6 +1,8 @@
 """Every spelling of a time, read as epoch milliseconds."""
 
+import re
 from datetime import UTC, date, datetime, time
+from itertools import compress
 from math import nan
 from typing import Any
 
@@ -15,6 +17,9 @@ from stream_app.events.reasons import shown
 SPELLINGS = "Use RFC 3339 (2026-01-31T12:00:00Z), a date (2026-01-31) or an epoch number."
 
 _EPOCH = datetime(1970, 1, 1)
+_LAYOUT = re.compile(
+    r"(?P<local>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?)(Z|[+-]\d\d:\d\d)?", re.ASCII
+)
 _UNIT_STARTS = np.array([1e11, 1e14, 1e17])
 _UNIT_MS = np.array([1e3, 1.0, 1e-3, 1e-6])
 _YEAR_1, _YEAR_10000 = -62_135_596_800_000, 253_402_300_800_000
@@ -44,8 +49,7 @@ def milliseconds(column: Column) -> NDArray[np.float64]:
 
 def _read(column: Column, kind: Any) -> NDArray[np.float64]:
     if kind is str:
-        distinct, codes = factorize(column, len(column))
-        return _from_text(distinct)[codes]
+        return _from_text(column)
     if kind is date:
         return _from_datetimes([datetime.combine(day, time(), UTC) for day in column])
     return _from_datetimes(column) if kind is datetime else _from_epoch(column)
@@ -61,7 +65,7 @@ def _from_text(texts: list[str]) -> NDArray[np.float64]:
     moments = _from_one_layout(texts)
     rest = np.isnan(moments)
     if rest.any():
-        distinct, codes = factorize(compress(texts, rest.tolist()), np.count_nonzero(rest))
+        distinct, codes = factorize(compress(texts, rest.tolist()), int(rest.sum()))
         moments[rest] = _from_any_layout(distinct)[codes]
     return moments
 
@@ -78,7 +82,7 @@ def _from_one_layout(texts: list[str]) -> NDArray[np.float64]:
     characters = np.frombuffer(text.encode("ascii", "replace"), np.uint8).reshape(-1, width)
     first = characters[0]
     free = (first - ord("0") < 10) & (np.arange(width) < local)
-    strays = characters - np.where(free, ord("0"), first) > np.where(free, 9, 0).astype(np.uint8)
+    strays = characters - np.where(free, np.uint8(ord("0")), first) > free * np.uint8(9)
     if strays.any():
         alike[alike] = fitting = ~strays.any(axis=1)
         characters = characters[fitting]
@@ -86,6 +90,8 @@ def _from_one_layout(texts: list[str]) -> NDArray[np.float64]:
     try:
         clocks = characters[:, :kept].copy().view(f"S{kept}").astype("datetime64[ms]")
     except ValueError:  # such as 30 February
+        return moments
+    if clocks.min() < np.datetime64("0001-01-01"):
         return moments
     elapsed = (clocks - clocks[0]).astype(np.int64).ravel()
     moments[alike] = np.floor(_from_any_layout(texts[:1]) + _ROUNDING_MS) + elapsed

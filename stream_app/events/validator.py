@@ -33,10 +33,15 @@ class Rows(NamedTuple):
     times: NDArray[np.int64]  # the records' timestamps, negative for none
 
 
+def measured_paths(stream: Stream) -> tuple[str, ...]:
+    """The fields that hold the outcome or the values."""
+    field = stream.outcome or stream.values
+    return (field,) if field else stream.categories
+
+
 def paths_read(stream: Stream) -> list[str]:
     """Every field that the validator asks for."""
-    measured = [stream.outcome or stream.values] if stream.outcome or stream.values else []
-    paths = [*(stream.key or ()), *(measured or stream.categories), stream.count, stream.time]
+    paths = [*(stream.key or ()), *measured_paths(stream), stream.count, stream.time]
     return list(dict.fromkeys(filter(None, [*paths, *stream.where])))
 
 

@@ -17,6 +17,11 @@ class Verdicts:
         self.valid = np.ones(size, np.bool_)
         self.faults: dict[int, Fault] = {}
 
+    def marked(self, rows: NDArray[np.integer[Any]]) -> NDArray[np.bool_]:
+        marks = np.zeros_like(self.valid)
+        marks[rows] = True
+        return marks
+
     def reject(self, rows: NDArray[np.bool_], explain: Callable[[int], Fault]) -> None:
         if rows.any():
             failed = np.flatnonzero(rows & self.valid)

@@ -157,6 +157,11 @@ def test_a_file_that_cannot_be_read_gets_one_message(read, content, message):
         read(content, name="input")
 
 
+def test_spreadsheet_day_numbers_are_not_taken_for_seconds(read):
+    with pytest.raises(InputError, match="line 2: 'date' is 43416"):
+        read("die,face,date\na,1,43416\n", DICE | {"time": "date"})
+
+
 @pytest.mark.parametrize("content", ["", "\n\n", "die,face,n\n", "[]"])
 def test_a_file_with_no_events(read, content):
     assert read(content, name="input") == []

@@ -1,3 +1,6 @@
+import random
+from datetime import datetime, timedelta
+
 import pytest
 
 from stream_app.events.times import parse_time
@@ -13,6 +16,7 @@ SPELLINGS = {
     "2026-01-01T05:30:00.123456789+05:30": NEW_YEAR + 123,
     "2025-12-31T23:59:60Z": NEW_YEAR - 1000,
     "1969-12-31T23:59:59.999Z": -1,
+    "2026/01/01": NEW_YEAR,
     "1916-07-02": -1_688_342_400_000,
     "0001-01-01": -62_135_596_800_000,
     "1701011200123": 1_701_011_200_123,  # also reads as a compact date in 1701
@@ -46,6 +50,23 @@ def test_what_is_not_a_time(time):
     assert timed([time, 5]) == ["bad_time", 5000]
     with pytest.raises(ValueError, match="RFC 3339"):
         parse_time(str(time))
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "-03:30"])
+@pytest.mark.parametrize("timespec", ["seconds", "milliseconds", "microseconds"])
+@pytest.mark.parametrize(
+    "odd", ["2020-02-30T00", "2020-02-01T0:", "2020-02-01T24", "0000-12-31T23"]
+)
+def test_a_column_of_one_layout_reads_as_its_times_do_alone(zone, timespec, odd):
+    draw = random.Random(4)
+    moments = [datetime(2026, 1, 1) - timedelta(draw.uniform(0, 40_000)) for _ in range(20)]
+    times = [moment.isoformat(timespec=timespec) + zone for moment in moments]
+    times += [times[0].replace("-03:30", "+01:00"), times[0][:-1] + "é", "2020-01-01"]
+    expected = [timed([time])[0] for time in times]
+    odd += times[0][len(odd) :]
+    assert timed(times) == expected
+    assert timed([*times, odd]) == [*expected, *timed([odd])]
+    assert timed([odd, *times]) == [*timed([odd]), *expected]
 
 
 def test_the_near_future_is_now_and_the_far_future_is_rejected():
