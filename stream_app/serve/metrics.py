@@ -1,16 +1,17 @@
-"""Prometheus metrics, read from the state at scrape time. Their number is bounded."""
+"""Prometheus metrics, read from the state at scrape time. Their number is bounded.
+
+The lines are written here: a scrape holds up the event loop, and prometheus_client takes several
+times as long to print per-key series as the state takes to compute them.
+"""
 
 import heapq
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
-from types import MappingProxyType
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain
 from weakref import WeakKeyDictionary
 
-from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.utils import floatToGoString
 
 from stream_app.events.reasons import REASONS
@@ -28,17 +29,21 @@ CATALOGUE = {
     "owned_partitions": ("gauge", "State partitions that this worker serves"),
     "partitions": ("gauge", "State partitions that the stream has"),
     "keys": ("gauge", "Keys that this worker serves"),
-    "events": ("counter", "Records accepted"),
-    "skipped": ("counter", "Records skipped: null values, and events that `where` leaves out"),
-    "dead_letters": ("counter", "Records rejected"),
-    "estimates": ("counter", "Estimates and tombstones published"),
+    "events_total": ("counter", "Records accepted"),
+    "skipped_total": (
+        "counter",
+        "Records skipped: null values, and events that `where` leaves out",
+    ),
+    "dead_letters_total": ("counter", "Records rejected"),
+    "estimates_total": ("counter", "Estimates and tombstones published"),
     "lag_records": ("gauge", "Records not yet routed (input) or folded (batches)"),
     "estimate_delay_seconds": ("histogram", "From a record's timestamp to its estimate"),
     "checkpoint_age_seconds": ("gauge", "Age of the oldest change that no snapshot covers"),
     "recovery_seconds": ("gauge", "Time taken to be ready after the last assignment"),
     "key_concentration": ("histogram", "Keys by posterior concentration, as they are now"),
     "flagged_keys": ("gauge", "Keys whose own e-value is 20 or more, with no correction"),
-    "drift_alarms": ("counter", "Drift alarms raised"),
+    "fairness_max_log10_e": ("gauge", "The strongest evidence of unfairness in any key served"),
+    "drift_alarms_total": ("counter", "Drift alarms raised"),
     "posterior_concentration": ("gauge", "Sum of the key's alpha"),
     "posterior_mean": ("gauge", "Posterior mean of the category's share"),
     "posterior_lower": ("gauge", "Lower end of the share's 95% interval"),
@@ -47,62 +52,61 @@ CATALOGUE = {
     "key_drift_alarms": ("gauge", "Drift alarms that the key has ever raised"),
 }
 
-
-class Sample(NamedTuple):
-    name: str
-    value: float
-    labels: Mapping[str, str] = MappingProxyType({})
-    suffix: str = ""
+# A name in the catalogue, a histogram's suffix, the labels after `stream`, and the value.
+Sample = tuple[str, str, str, float]
 
 
-class Metrics(Collector):
+class Metrics:
     def __init__(self, holdings: Mapping[str, Holding], busiest: int) -> None:
         self._holdings = holdings
         self._busiest = busiest
         self._alarms: Counter[str] = Counter()
         self._alarms_seen: WeakKeyDictionary[Partition, int] = WeakKeyDictionary()
-        self._registry = CollectorRegistry()
-        self._registry.register(self)
-        ProcessCollector(registry=self._registry)
+        self._process = CollectorRegistry()
+        ProcessCollector(registry=self._process)
 
     def text(self) -> bytes:
-        return generate_latest(self._registry)
-
-    def collect(self) -> Iterator[Metric]:
-        families = {
-            name: Metric(f"dirichlet_{name}", meaning, kind)
-            for name, (kind, meaning) in CATALOGUE.items()
-        }
+        """Prometheus's text format, version 0.0.4."""
+        families: dict[str, list[str]] = {name: [] for name in CATALOGUE}
         for stream, holding in self._holdings.items():
-            for name, value, labels, suffix in (*_of_activity(holding), *self._of_state(holding)):
-                family = families[name]
-                suffix = "_total" if family.type == "counter" else suffix
-                family.add_sample(family.name + suffix, {"stream": stream, **labels}, value)
-        return (family for family in families.values() if family.samples)
+            for name, suffix, labels, value in chain(
+                _of_activity(holding), self._of_state(holding)
+            ):
+                families[name].append(
+                    f'dirichlet_{name}{suffix}{{stream="{stream}"{labels}}} {value}\n'
+                )
+        lines = []
+        for name, (kind, meaning) in CATALOGUE.items():
+            if families[name]:
+                lines.append(f"# HELP dirichlet_{name} {meaning}\n# TYPE dirichlet_{name} {kind}\n")
+                lines += families[name]
+        return "".join(lines).encode() + generate_latest(self._process)
 
     def _of_state(self, holding: Holding) -> Iterator[Sample]:
         now = int(time.time() * 1000)
-        served = holding.partitions if holding.serving else {}
+        serving = holding.serving  # read once, since the lease can end at any moment
+        served = holding.partitions if serving else {}
         gauges = {n: p.posteriors.gauges(self._busiest, now) for n, p in served.items()}
-        yield Sample("ready", holding.serving)
-        yield Sample("partitions", holding.size)
-        yield Sample("owned_partitions", len(served))
-        yield Sample("keys", len(holding) if served else 0)
+        yield _sample("ready", int(serving))
+        yield _sample("partitions", holding.size)
+        yield _sample("owned_partitions", len(served))
+        yield _sample("keys", len(holding) if served else 0)
         buckets = [
-            sum(int(g.buckets[index]) for g in gauges.values())
+            sum(g.buckets[index] for g in gauges.values())
             for index in range(len(CONCENTRATION_BOUNDS) + 1)
         ]
         total = sum(g.concentration_sum for g in gauges.values())
         yield from _histogram("key_concentration", CONCENTRATION_BOUNDS, buckets, total)
         if holding.stream.expected:
-            yield Sample("flagged_keys", sum(g.flagged for g in gauges.values()))
+            yield _sample("flagged_keys", sum(g.flagged for g in gauges.values()))
+            yield _sample("fairness_max_log10_e", _strongest_evidence(served.values()))
         if holding.stream.drift:
             for number, partition in served.items():
                 # Alarms that came with the state were counted by the worker that raised them.
                 seen = self._alarms_seen.get(partition, holding.inherited_alarms.get(number, 0))
                 self._alarms[holding.stream.name] += max(0, gauges[number].drift_alarms - seen)
                 self._alarms_seen[partition] = gauges[number].drift_alarms
-            yield Sample("drift_alarms", self._alarms[holding.stream.name])
+            yield _sample("drift_alarms_total", self._alarms[holding.stream.name])
 
         ranked = ((-n, key, number) for number, g in gauges.items() for n, key in g.busiest)
         shown = {key: number for _, key, number in heapq.nsmallest(self._busiest, ranked)}
@@ -113,43 +117,60 @@ class Metrics(Collector):
                 yield from _of_key(posterior)
 
 
+def _strongest_evidence(partitions: Iterable[Partition]) -> float:
+    """With no keys it is that of a key with no events, whose e-value is 1."""
+    # A partition takes new settings from its own log, so it may not test fairness yet.
+    tested = (p.posteriors for p in partitions if p.posteriors.stream.expected)
+    return max((e for state in tested for e, _ in state.rank("evidence", 1)), default=0.0)
+
+
 def _of_activity(holding: Holding) -> Iterator[Sample]:
     activity = holding.activity
-    yield Sample("events", activity.events)
-    yield Sample("skipped", activity.skipped)
-    yield Sample("estimates", activity.estimates)
+    yield _sample("events_total", activity.events)
+    yield _sample("skipped_total", activity.skipped)
+    yield _sample("estimates_total", activity.estimates)
     for reason in REASONS:  # zeros too, or Prometheus would miss a reason's first increase
-        yield Sample("dead_letters", activity.dead_letters[reason], {"reason": reason})
-    yield Sample("lag_records", activity.input_lag, {"stage": "input"})
-    yield Sample("lag_records", activity.batches_lag, {"stage": "batches"})
-    yield Sample("recovery_seconds", activity.recovery_seconds)
+        yield _sample("dead_letters_total", activity.dead_letters[reason], _label("reason", reason))
+    yield _sample("lag_records", activity.input_lag, _label("stage", "input"))
+    yield _sample("lag_records", activity.batches_lag, _label("stage", "batches"))
+    yield _sample("recovery_seconds", activity.recovery_seconds)
     now = time.monotonic()
-    yield Sample("checkpoint_age_seconds", now - min(activity.unsaved_since.values(), default=now))
+    yield _sample("checkpoint_age_seconds", now - min(activity.unsaved_since.values(), default=now))
     yield from _histogram(
         "estimate_delay_seconds", DELAY_BOUNDS, activity.delays, activity.delay_sum
     )
 
 
 def _of_key(posterior: Posterior) -> Iterator[Sample]:
-    key = {"key": posterior["key"]}
-    yield Sample("posterior_concentration", posterior["concentration"], key)
+    key = _label("key", posterior["key"])
+    yield _sample("posterior_concentration", posterior["concentration"], key)
     mean = posterior["mean"]
-    for category in heapq.nlargest(MAX_CATEGORY_SERIES, mean, key=mean.__getitem__):
-        labels = {**key, "category": category}
+    for category in sorted(mean, key=mean.__getitem__, reverse=True)[:MAX_CATEGORY_SERIES]:
+        labels = key + _label("category", category)
         low, high = posterior["interval"][category]
-        yield Sample("posterior_mean", mean[category], labels)
-        yield Sample("posterior_lower", low, labels)
-        yield Sample("posterior_upper", high, labels)
+        yield _sample("posterior_mean", mean[category], labels)
+        yield _sample("posterior_lower", low, labels)
+        yield _sample("posterior_upper", high, labels)
     if "fairness" in posterior:
-        yield Sample("fairness_log10_e", posterior["fairness"]["log10_e"], key)
+        yield _sample("fairness_log10_e", posterior["fairness"]["log10_e"], key)
     if "drift" in posterior:
-        yield Sample("key_drift_alarms", posterior["drift"]["alarms"], key)
+        yield _sample("key_drift_alarms", posterior["drift"]["alarms"], key)
 
 
 def _histogram(
     name: str, bounds: Sequence[float], counts: list[int], total: float
 ) -> Iterator[Sample]:
     for bound, count in zip((*bounds, float("inf")), accumulate(counts), strict=True):
-        yield Sample(name, count, {"le": floatToGoString(bound)}, "_bucket")  # type: ignore[no-untyped-call]
-    yield Sample(name, sum(counts), {}, "_count")
-    yield Sample(name, total, {}, "_sum")
+        yield name, "_bucket", _label("le", floatToGoString(bound)), count  # type: ignore[no-untyped-call]
+    yield name, "_count", "", sum(counts)
+    yield name, "_sum", "", total
+
+
+def _sample(name: str, value: float, labels: str = "") -> Sample:
+    return name, "", labels, value
+
+
+def _label(name: str, text: str) -> str:
+    """These three are the format's only escapes."""
+    escaped = text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+    return f',{name}="{escaped}"'
