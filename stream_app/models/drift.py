@@ -106,7 +106,7 @@ class Drift:
         start = np.array([np.zeros(len(rows)), recent.sum(axis=1)])[:, key]
         elapsed, recent_total = _before(first, start, size, np.exp2(-size / MEMORY))
         total = since.sum(axis=1)[key] + elapsed + width
-        old_total = total - recent_total
+        old_total = np.maximum(total - recent_total, width)  # rounding can lose the prior
         kept = np.minimum(1, MEMORY / old_total)
 
         # The same for each category that a block holds. The others cancel in the ratio.
@@ -119,7 +119,7 @@ class Drift:
         start = np.array([since.ravel()[cell], carried])
         a, short = _before(fresh, start, count, decay, landing)
         a += 1
-        b = short + (a - short) * kept[block]
+        b = short + np.maximum(a - short, 1) * kept[block]
         b_total = recent_total + old_total * kept
         gains = gammaln(b + count) - gammaln(b) - gammaln(a + count) + gammaln(a)
         log_ratio = np.bincount(block, gains, len(key))

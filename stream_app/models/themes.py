@@ -8,7 +8,7 @@ from scipy.special import digamma
 from stream_app.models.columns import Floats, Plain
 from stream_app.models.model import Documents
 
-SAMPLE = 2000  # keys
+SAMPLE = 1000  # keys
 SAMPLE_CELLS = 50_000
 _WORDS = 1500  # with the bound on their bytes, this keeps a fit of 50 themes under 500 KB
 _WORD_BYTES = 150_000
@@ -29,7 +29,9 @@ def fit(documents: Documents, themes: int) -> Plain | None:
     spelled = np.cumsum([len(labels[word].encode()) for word in words])
     words = words[: np.searchsorted(spelled, _WORD_BYTES)]
     matrix = csr_matrix((counts, (key, label)), shape=(key[-1] + 1, len(labels)))[:, words]
-    model = LatentDirichletAllocation(themes, max_iter=15, mean_change_tol=0.01, random_state=0)
+    model = LatentDirichletAllocation(
+        themes, max_iter=15, max_doc_update_iter=15, mean_change_tol=0.01, random_state=0
+    )
     share = model.fit_transform(matrix).mean(axis=0)
     order = np.argsort(-share, kind="stable")
     return {

@@ -92,7 +92,7 @@ class StreamSummary(TypedDict):
 
     `prior` is per category, or `concentration` and `discount` where outcomes are not known in
     advance. `flagged` lists the keys that differ from the expected shares, strongest evidence
-    first, with false discoveries held to 5%.
+    first, with false discoveries held to 5%. It names at most 10,000 of the `flagged_count`.
     """
 
     stream: str
@@ -103,6 +103,7 @@ class StreamSummary(TypedDict):
     dead_letters: int
     prior: PerCategory
     flagged: NotRequired[list[str]]
+    flagged_count: NotRequired[int]
     archetypes: NotRequired[list[Archetype]]
     themes: NotRequired[list[Theme]]
 

@@ -19,6 +19,7 @@ from stream_app.models.columns import Plain
 from stream_app.models.model import MOVED, Documents, leading
 
 _RESAMPLED = 0.02  # the share of a sample that must change before it is fitted again
+_RECOUNTED = 0.1  # the same for the counts of the average key, since themes are slower to fit
 _LISTED = 100  # outcomes in the summary of a theme
 
 
@@ -97,8 +98,9 @@ def _themes(stream: Stream, evidence: list[Plain], previous: Plain | None) -> Pl
     sampled = sampled[: len(marks)]
     if previous:
         _, old, new = np.intersect1d(previous["sampled"], sampled, return_indices=True)
-        unchanged = np.isclose(previous["marks"][old], marks[new], rtol=_RESAMPLED).sum()
-        if unchanged >= (1 - _RESAMPLED) * max(len(sampled), len(previous["sampled"])):
+        pairs = np.array([previous["marks"][old], marks[new]]) + 1e-30
+        unchanged = (pairs.min(axis=0) / pairs.max(axis=0)).sum()
+        if unchanged >= (1 - _RECOUNTED) * max(len(sampled), len(previous["sampled"])):
             return None
     fitted = themes.fit(documents, stream.themes)
     return fitted and {"sampled": sampled, "marks": marks.astype(np.float32), **fitted}

@@ -49,4 +49,5 @@ def summarize(parts: list[Plain], dead_letters: int) -> StreamSummary:
         strong = (evidence >= least).nonzero()[0]
         pairs = zip((-evidence[strong]).tolist(), map(suspects.__getitem__, strong), strict=True)
         summary["flagged"] = [key for _, key in sorted(pairs)[:listed]]
+        summary["flagged_count"] = found
     return cast(StreamSummary, summary)

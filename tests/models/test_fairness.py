@@ -43,5 +43,6 @@ def test_the_summary_applies_e_bh_across_partitions():
     parts = [folded(TESTED, batch(range(i, 200, 3), counts[i::3])) for i in range(3)]
     summary = summarize([part.totals() for part in parts], 7)
     assert summary["flagged"] == list(map(str, order[:found]))
+    assert summary["flagged_count"] == found
     assert (summary["keys"], summary["n"], summary["dead_letters"]) == (200, 20_000, 7)
     assert sum(part.gauges(0).flagged for part in parts) == (e_values >= 20).sum() > found
