@@ -18,9 +18,7 @@ The reader and the embedded broker stay off the measured core. Set KAFKA_BOOTSTR
 and keep that off the last core yourself. Peers are installed on first use, under ~/.cache.
 """
 
-import argparse
 import functools
-import gc
 import shlex
 import sys
 from pathlib import Path
@@ -28,8 +26,7 @@ from statistics import median
 
 from benchmarks.peers.contenders import PEERS, PLAIN, PRODUCT
 from benchmarks.peers.plot import bar_chart
-from benchmarks.rig import report
-from benchmarks.rig.process import leave_the_core
+from benchmarks.rig import command, report
 from benchmarks.rig.race import Result, product, race
 from benchmarks.rig.traffic import TooLarge, Traffic, backlog
 
@@ -75,19 +72,13 @@ def label(name: str) -> str:
 
 
 def main() -> None:
-    names = [PRODUCT, *PEERS]
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command.parser(__doc__, [PRODUCT, *PEERS])
     parser.add_argument("--events", type=int, default=4_000_000)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--plot", type=Path, metavar="FILE.svg")
     parser.add_argument("--profiler", default="", help="a command to put before the worker's")
     options = parser.parse_args()
-    leave_the_core()
-    gc.disable()  # a collection would hold up the reader, and so the clock
-    machine = report.machine()
+    machine = command.begin()
     try:
         results = measure(options.only, options.events, options.runs, options.profiler)
     except TooLarge as error:

@@ -1,5 +1,6 @@
 """A service's topics and its pinned worker, cleared away afterwards."""
 
+import gc
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ DICE = 'key = "die"\noutcome = "face"\ncategories = [1, 2, 3, 4, 5, 6]'
 @contextmanager
 def stage() -> Iterator[Service]:
     """An embedded broker is new each time, so that no run carries an earlier one's data."""
+    gc.collect()  # earlier runs' clients, since automatic collection is off
     with open_broker() as broker, tempfile.TemporaryDirectory() as folder:
         service = Service(broker, Path(folder))
         service.session = 45  # Kafka's default, which outlasts a freeze

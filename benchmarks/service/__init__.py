@@ -1,0 +1,1 @@
+"""A running worker's delays, memory and recovery, each beside its target."""
