@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
@@ -21,6 +22,20 @@ _PROBLEMS = {
     "422": "A parameter is wrong or out of range.",
     "503": "The state is moving between workers. Retry after `Retry-After` seconds.",
 }
+_HEADERS = {
+    "401": {"WWW-Authenticate": {"required": True, "schema": {"type": "string"}}},
+    "503": {"Retry-After": {"required": True, "schema": {"type": "integer"}}},
+}
+_PATH_PARAMETERS = {
+    "stream": "A stream's name, as in the configuration.",
+    "key": "Percent-encoded, `/` included.",
+}
+
+
+def estimate_schema() -> dict[str, Any]:
+    """The JSON Schema of a record's value on the estimates topic."""
+    _, components = msgspec.json.schema_components([Estimate])
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **components["Estimate"]}
 
 
 @functools.cache
@@ -36,7 +51,9 @@ def document() -> dict[str, Any]:
             "description": "Any worker answers for any key. `Estimate` describes the records of "
             "the estimates topic.",
         },
-        "paths": {route.path: {route.method.lower(): _operation(route)} for route in ROUTES},
+        "servers": [{"url": ".", "description": "The worker that served this document."}],
+        "paths": {route.path: {route.method.lower(): _operation(route)} for route in ROUTES}
+        | _monitoring(),
         "components": {
             "schemas": components,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -45,15 +62,38 @@ def document() -> dict[str, Any]:
     }
 
 
+def _monitoring() -> dict[str, Any]:
+    def get(name: str, summary: str, content: object, *problems: str) -> dict[str, Any]:
+        responses = {"200": {"description": "The answer.", "content": content}}
+        operation = {"operationId": name, "summary": summary}
+        public: dict[str, Any] = {} if "401" in problems else {"security": []}
+        return {"get": {**operation, **public, "responses": responses | _problems(problems)}}
+
+    status = {"application/json": {"schema": msgspec.json.schema(dict[str, str])}}
+    text = {"text/plain": {"schema": {"type": "string"}}}
+    return {
+        "/healthz": get("alive", "The worker is running.", status),
+        "/readyz": get("ready", "The worker has recovered and is serving.", status, "503"),
+        "/metrics": get("metrics", "This worker's metrics, for Prometheus.", text, "401", "403"),
+    }
+
+
+def _problems(statuses: Iterable[str]) -> dict[str, Any]:
+    content = _content(schema.Problem, "application/problem+json")
+    return {
+        status: {"description": _PROBLEMS[status], "headers": _HEADERS.get(status, {}), **content}
+        for status in statuses
+    }
+
+
 def _operation(route: Route) -> dict[str, Any]:
-    problem = _content(schema.Problem, "application/problem+json")
     operation: dict[str, Any] = {
         "operationId": route.handler.__name__,
         "summary": inspect.getdoc(route.handler),
         "parameters": _parameters(route),
         "responses": {
             "200": {"description": "The answer.", **_content(route.types["return"])},
-            **{status: {"description": text, **problem} for status, text in _PROBLEMS.items()},
+            **_problems(status for status in _PROBLEMS if status != "413" or "body" in route.types),
         },
     }
     if "body" in route.types:
@@ -67,8 +107,8 @@ def _content(kind: type, media_type: str = "application/json") -> dict[str, Any]
 
 def _parameters(route: Route) -> list[dict[str, Any]]:
     parameters = [
-        {"name": name, "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
-        for name in ("stream", "key")
+        _parameter(name, "path", True, {"type": "string", "minLength": 1, "description": text})
+        for name, text in _PATH_PARAMETERS.items()
         if name in route.types
     ]
     for field in msgspec.structs.fields(route.types["query"]) if "query" in route.types else ():
@@ -76,7 +116,16 @@ def _parameters(route: Route) -> list[dict[str, Any]]:
         described = described.get("anyOf", [described])[0]  # a query has no null; it is left out
         if not field.required and field.default is not None:
             described["default"] = field.default
-        parameters.append(
-            {"name": field.name, "in": "query", "required": field.required, "schema": described}
-        )
+        parameters.append(_parameter(field.name, "query", field.required, described))
     return parameters
+
+
+def _parameter(name: str, place: str, required: bool, described: dict[str, Any]) -> dict[str, Any]:
+    text = described.pop("description")  # viewers show a parameter's own, and not its schema's
+    return {
+        "name": name,
+        "in": place,
+        "required": required,
+        "description": text,
+        "schema": described,
+    }

@@ -55,7 +55,7 @@ class DensityQuery(AtQuery, kw_only=True):
 
 
 class PredictiveQuery(PosteriorQuery, kw_only=True):
-    trials: Annotated[int, Meta(ge=0, description="Default: the sum of `counts`.")] | None = None
+    trials: Annotated[int, Meta(ge=1, description="Default: the sum of `counts`.")] | None = None
     counts: Annotated[str, Meta(description="One per category.", examples=["3,2,5"])] | None = None
 
 
