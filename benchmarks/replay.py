@@ -4,8 +4,8 @@ pip install river
 python -m benchmarks.replay [EVENTS]
 """
 
+import contextlib
 import json
-import os
 import resource
 import subprocess
 import sys
@@ -40,8 +40,7 @@ def cpu_seconds(command, rounds=3):
 def main():
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 4_000_000
     rolls = dice_events(count)
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("dice.toml").write_text(CONFIG)
         Path("one.jsonl").write_text(json.dumps(rolls[0]))
         Path("all.jsonl").write_text("".join(json.dumps(roll) + "\n" for roll in rolls))

@@ -3,7 +3,7 @@
 import struct
 from datetime import date, time
 from decimal import Decimal
-from math import nan
+from math import isfinite, nan
 from typing import Any
 from uuid import UUID
 
@@ -66,7 +66,7 @@ def _text(value: Any) -> str:
     if spell := _SPELLERS.get(type(value)):
         return str(spell(value))
     if isinstance(value, float | Decimal):
-        if value != value or abs(value) == float("inf"):
+        if not isfinite(value):
             return ""
         return str(int(value)) if value == int(value) else as_text(float(value))
     return value.isoformat() if isinstance(value, date) else ""

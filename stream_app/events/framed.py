@@ -10,7 +10,7 @@ import numpy as np
 from stream_app.config import Kafka
 from stream_app.events.batch import factorize
 from stream_app.events.json_format import FRAME_BYTES, is_framed
-from stream_app.events.paths import Column, Documents, Shape
+from stream_app.events.paths import Column, Documents, Shape, stand_in
 from stream_app.events.reasons import MAX_RECORD_BYTES, TOO_LARGE, Fault, Unread
 from stream_app.events.registry import Registry, Schema
 
@@ -61,10 +61,7 @@ class FramedFormat:
                     positions, self._read(frame, own, positions, unread), strict=True
                 ):
                     documents[position] = document
-        if unread and len(unread) < len(documents):  # columns of one type are read fastest
-            stand_in = next(doc for at, doc in enumerate(documents) if at not in unread)
-            for position in unread:
-                documents[position] = stand_in
+        stand_in(documents, unread)
         return Documents(documents), unread
 
     def _by_frame(

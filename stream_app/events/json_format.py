@@ -4,12 +4,13 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from stream_app.events.paths import MISSING, Column, Documents, Shape, attribute, map_or
+from stream_app.events.paths import MISSING, Column, Documents, Shape, attribute, map_or, stand_in
 from stream_app.events.reasons import MAX_RECORD_BYTES, TOO_LARGE, Fault, Unread
 
 FRAME_BYTES = 5  # a zero, then the schema's id
@@ -47,7 +48,7 @@ class JsonFormat:
     def read(self, values: Sequence[bytes | None]) -> tuple[Documents, Unread]:
         records, doubtful = self._parse_together(values)
         unread: Unread = {}
-        blank = self._record()
+        blank: Any = self._record()
         bodies = [_body(values[position]) for position in doubtful]
 
         def recover(index: int, error: Exception) -> Any:
@@ -57,6 +58,7 @@ class JsonFormat:
         parsed = map_or(self._decoder.decode, bodies, recover)
         for position, record in zip(doubtful, parsed, strict=True):
             records[position] = record
+        stand_in(records, unread)
         return self._unwrapped(records, unread), unread
 
     def _parse_together(self, values: Sequence[bytes | None]) -> tuple[Column, list[int]]:
@@ -123,7 +125,7 @@ class JsonFormat:
         if events.kinds - {self._event, self._record}:
             for position, event in enumerate(events.nodes):
                 if not isinstance(event, self._event):
-                    unread[position] = None if event is None else _NOT_OBJECT
+                    unread.setdefault(position, None if event is None else _NOT_OBJECT)
         return events
 
 
@@ -133,10 +135,7 @@ def _joined(bodies: Sequence[Any]) -> tuple[Any, Any]:
         text = np.frombuffer(b"\n".join([b"", *bodies, b""]), np.uint8)
     except TypeError:
         return _joined([body or b"" for body in bodies])
-    breaks = np.flatnonzero(text == ord("\n"))
-    if len(breaks) != len(bodies) + 1:  # some hold breaks of their own
-        breaks = np.cumsum([-1, *map(len, bodies)]) + np.arange(1, len(bodies) + 2)
-    return text, breaks
+    return text, np.cumsum(np.fromiter(chain([-1], map(len, bodies)), np.intp, len(bodies) + 1) + 1)
 
 
 def is_framed(value: bytes) -> bool:

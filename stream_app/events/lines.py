@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import cast
 
 from stream_app.config import ConfigError
 from stream_app.events.reasons import MAX_RECORD_BYTES
@@ -28,7 +28,7 @@ class TextFile(ExitStack):
         self.name = "standard input" if path == "-" else path
         self.encoding = encoding
         try:
-            self._raw: Any = sys.stdin.buffer if path == "-" else self._open(path)
+            self._raw = self._open(path)
             packed = self._raw.peek(2).startswith(_GZIP)
             self._text = io.TextIOWrapper(
                 gzip.GzipFile(fileobj=self._raw) if packed else self._raw,
@@ -43,6 +43,8 @@ class TextFile(ExitStack):
         self.size = os.path.getsize(path) if os.path.isfile(path) else None
 
     def _open(self, path: str) -> io.BufferedReader:
+        if path == "-":
+            return cast(io.BufferedReader, sys.stdin.buffer)
         return self.enter_context(open(path, "rb"))
 
     @property

@@ -1,7 +1,7 @@
 """Reads one field from many documents at once, by a path such as `order.items[0].kind`."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import compress, repeat
 from operator import is_
@@ -43,7 +43,7 @@ class Shape:
                 inner.setdefault(name, []).append(rest)
         # None stands for the whole value.
         self.fields: dict[str, Shape | None] = {
-            name: Shape(inner[name], depth - 1) if depth and name not in whole else None
+            name: _shared(tuple(inner[name]), depth - 1) if depth and name not in whole else None
             for name in whole | inner
         }
 
@@ -66,6 +66,10 @@ class Shape:
     def anything(self) -> Any:
         """A type that any JSON value converts to, with objects cut down."""
         return self.struct | _NOT_AN_OBJECT
+
+
+# Equal shapes share a class, so that a change's old and new rows make a column of one type.
+_shared = cache(Shape)
 
 
 class Documents:
@@ -96,6 +100,14 @@ class Documents:
         if len(self.kinds) == 1:
             return _field(self.nodes, next(iter(self.kinds)), name)
         return by_type(self.nodes, lambda nodes, kind: _field(nodes, kind, name))
+
+
+def stand_in(nodes: Column, unread: Collection[int]) -> None:
+    """Put a neighbour in place of each unread document: uniform columns are read fastest."""
+    if 0 < len(unread) < len(nodes):
+        neighbour = next(node for position, node in enumerate(nodes) if position not in unread)
+        for position in unread:
+            nodes[position] = neighbour
 
 
 def by_type(column: Column, convert: Callable[[Column, Any], Column]) -> Column:

@@ -58,7 +58,8 @@ def _read(column: Column, kind: Any) -> NDArray[np.float64]:
 def _from_epoch(column: Column) -> NDArray[np.float64]:
     epoch = numbers(column)
     unit = np.searchsorted(_UNIT_STARTS, np.abs(epoch), side="right")
-    return np.clip(epoch, -1e30, 1e30) * _UNIT_MS.take(unit)
+    moments: NDArray[np.float64] = np.clip(epoch, -1e30, 1e30) * _UNIT_MS[unit]
+    return moments
 
 
 def _from_text(texts: list[str]) -> NDArray[np.float64]:

@@ -126,7 +126,8 @@ def _unusable(distinct: list[str], codes: Codes) -> NDArray[np.bool_]:
     if all(distinct) and max(map(len, distinct), default=0) * 4 <= MAX_TEXT_BYTES:
         return np.zeros(len(codes), np.bool_)
     sizes = np.fromiter(map(len, map(str.encode, distinct)), np.intp, len(distinct))
-    return ((sizes == 0) | (sizes > MAX_TEXT_BYTES)).take(codes)
+    unusable: NDArray[np.bool_] = (sizes == 0) | (sizes > MAX_TEXT_BYTES)
+    return unusable[codes]
 
 
 def _joined(parts: list[tuple[list[str], Codes]]) -> tuple[list[str], Codes]:

@@ -103,7 +103,8 @@ def test_debezium_in_avro_with_a_referenced_row(registry):
 
 def test_avro_that_nests_or_repeats_without_end_is_refused(registry):
     chain = avro_record(die="string", face="int", next=["null", "Roll"])
-    (short,) = as_avro(registry, chain, [ROLLS[0] | {"next": ROLLS[1] | {"next": None}}])
+    (short,) = as_avro(registry, chain, [ROLLS[0] | {"next": None}])
+    short = short[:-1] + b"\2\2a\2" * 60 + b"\0"
     deep = short[:5] + b"\2a\2\2" * 1_000_000 + b"\2a\2\0"
     nulls = avro_record(die="string", face="int", none={"type": "array", "items": "null"})
     (empty,) = as_avro(registry, nulls, [ROLLS[0] | {"none": []}])
