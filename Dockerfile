@@ -6,6 +6,8 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY stream_app stream_app
 RUN --mount=type=cache,target=/root/.cache/pip \
     pip --python /opt/dirichlet-stream/bin/python install -c constraints.txt .
+RUN cd /opt/dirichlet-stream/lib/python3.11/site-packages \
+    && find scipy sklearn -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.11-slim-trixie
 COPY --from=build /opt/dirichlet-stream /opt/dirichlet-stream

@@ -3,7 +3,6 @@ import json
 import pytest
 import yaml
 
-from deploy.grafana.dashboard import render
 from tests.deploy.stack import (
     DASHBOARD,
     interpolate,
@@ -41,6 +40,8 @@ def named(metric, **labels):
 
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
 def test_json_is_current():
+    from deploy.grafana.dashboard import render  # the SDK warns as it is imported
+
     assert DASHBOARD.read_text("utf-8") == render(), "run: python -m deploy.grafana.dashboard"
 
 
