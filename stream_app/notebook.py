@@ -9,6 +9,7 @@
 
 import time
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
@@ -36,7 +37,8 @@ class Estimator:
         self.stream = read_stream(name, orjson.loads(_encode(settings)))
         self._decoder = Decoder(self.stream)
         self._state = Posteriors(self.stream)
-        self._received = self._rejected = self._version = self._settled = 0
+        self._received = self._version = self._settled = 0
+        self._rejected: Counter[str] = Counter()
 
     def update(self, events: Iterable[Mapping[str, Any]]) -> list[Reject]:
         """Count events. Those that cannot be counted are returned, by position, with a warning."""
@@ -52,7 +54,7 @@ class Estimator:
             before = self._received - first
             rejects += [each._replace(record=before + each.record) for each in decoded.rejects]
             self._received += len(values)
-            self._rejected += len(decoded.rejects)
+            self._rejected.update(reject.reason for reject in decoded.rejects)
         if rejects:
             warnings.warn(
                 f"{len(rejects):,} of {self._received - first:,} events were not counted. "

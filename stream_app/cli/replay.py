@@ -72,7 +72,7 @@ def command(
         posteriors.expire(as_of - round(stream.ttl * 1000), _VERSION)
     posteriors.refit()
     if summary:
-        _print([posteriors.summary(tally.rejected)])
+        _print([posteriors.summary(tally.reasons)])
     else:
         keys, page = posteriors.sorted_keys(), _PAGE_CELLS // (len(stream.categories) or 100)
         for start in range(0, len(keys), page):

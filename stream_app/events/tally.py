@@ -10,12 +10,12 @@ class Tally:
     def __init__(self) -> None:
         self.received = 0
         self.skipped = 0
-        self._reasons: Counter[str] = Counter()
+        self.reasons: Counter[str] = Counter()
         self._first: dict[str, str] = {}
 
     @property
     def rejected(self) -> int:
-        return self._reasons.total()
+        return self.reasons.total()
 
     @property
     def counted(self) -> int:
@@ -24,8 +24,8 @@ class Tally:
     def add(self, decoded: Decoded, lines: Sequence[int]) -> None:
         self.received += len(lines)
         self.skipped += decoded.skipped
-        self._reasons.update([reject.reason for reject in decoded.rejects])
-        for reason in self._reasons.keys() - self._first.keys():
+        self.reasons.update([reject.reason for reject in decoded.rejects])
+        for reason in self.reasons.keys() - self._first.keys():
             first = next(reject for reject in decoded.rejects if reject.reason == reason)
             self._first[reason] = f"first on line {lines[first.record]}: {first.detail}"
 
@@ -34,5 +34,5 @@ class Tally:
             f"Events: {self.received:,} read, {self.counted:,} counted, "
             f"{self.rejected:,} rejected, {self.skipped:,} skipped."
         )
-        reasons = (f"  {why}: {n:,}, {self._first[why]}" for why, n in self._reasons.most_common())
+        reasons = (f"  {why}: {n:,}, {self._first[why]}" for why, n in self.reasons.most_common())
         return "\n".join([totals, *reasons])

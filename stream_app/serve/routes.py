@@ -72,7 +72,7 @@ class Api:
         """One stream's summary, over all workers."""
         parts = await self.cluster.ask_all(self.holding(stream), Totals(_instant(None)))
         rejected = sum((Counter(reasons) for _, reasons in parts), Counter[str]())
-        return summarize([totals for totals, _ in parts], rejected.total())
+        return summarize([totals for totals, _ in parts], rejected)
 
     @_route("GET", _KEY)
     async def posterior(

@@ -101,6 +101,7 @@ class StreamSummary(TypedDict):
     keys: int
     n: int | float
     dead_letters: int
+    dead_letters_by_reason: dict[str, int]
     prior: PerCategory
     flagged: NotRequired[list[str]]
     flagged_count: NotRequired[int]

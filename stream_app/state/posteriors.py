@@ -1,5 +1,6 @@
 """What can be asked of one state partition's keys."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import cast
 
@@ -111,8 +112,8 @@ class Posteriors(KeyedState):
             totals |= {"log_e": -np.sort(-log_e[rows]), "suspects": [key for _, key in strongest]}
         return totals
 
-    def summary(self, dead_letters: int = 0) -> StreamSummary:
-        return summarize([self.totals()], dead_letters)
+    def summary(self, dead_letters: Mapping[str, int] | None = None) -> StreamSummary:
+        return summarize([self.totals()], dead_letters or {})
 
     def gauges(self, busiest: int, at: int | None = None) -> Gauges:
         concentration = self._model.concentration(self._columns.used, at)

@@ -1,5 +1,6 @@
 """What the partitions of a stream add up to: its summary and its gauges."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -34,11 +35,17 @@ def buckets(concentration: Floats) -> list[int]:
     return [*counts, len(concentration)]
 
 
-def summarize(parts: list[Plain], dead_letters: int) -> StreamSummary:
+def summarize(parts: list[Plain], dead_letters: Mapping[str, int]) -> StreamSummary:
     """Merge the `totals` of every partition. Settings and fits are those of the first."""
     keys = sum(part["keys"] for part in parts)
     (n,) = whole(np.array([sum(part["n"] for part in parts)], np.float64))
-    summary = {**parts[0]["stream"], "keys": keys, "n": n, "dead_letters": dead_letters}
+    summary = {
+        **parts[0]["stream"],
+        "keys": keys,
+        "n": n,
+        "dead_letters": sum(dead_letters.values()),
+        "dead_letters_by_reason": dict(sorted(dead_letters.items())),
+    }
     if "log_e" in parts[0]:
         tested = [part for part in parts if "log_e" in part]
         found = discoveries(-np.sort(-np.concatenate([part["log_e"] for part in tested])), keys)

@@ -146,7 +146,7 @@ class _Packer:
             reasons, reason = factorize(self._reasons, len(self._reasons))
             rows = np.array(self._rejects)
             rejected = Rejected(origins, origin[rows], offset[rows], reasons, narrow(reason))
-            self.parcel.batches.setdefault(0, []).append(store(rejected))
+            self.parcel.batches.setdefault(0, []).insert(0, store(rejected))
         return self.parcel
 
 

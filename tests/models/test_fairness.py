@@ -41,7 +41,7 @@ def test_the_summary_applies_e_bh_across_partitions():
     order = sorted(range(200), key=lambda key: (-round(e_values[key], 6), str(key)))
     found = max(rank for rank in range(1, 201) if e_values[order[rank - 1]] >= 200 / (0.05 * rank))
     parts = [folded(TESTED, batch(range(i, 200, 3), counts[i::3])) for i in range(3)]
-    summary = summarize([part.totals() for part in parts], 7)
+    summary = summarize([part.totals() for part in parts], {"not_json": 3, "bad_key": 4})
     assert summary["flagged"] == list(map(str, order[:found]))
     assert summary["flagged_count"] == found
     assert (summary["keys"], summary["n"], summary["dead_letters"]) == (200, 20_000, 7)
