@@ -16,10 +16,12 @@ from benchmarks.rig import command, report
 from benchmarks.rig.race import Result, product, race
 from benchmarks.rig.stage import DICE
 from benchmarks.rig.traffic import CODECS, TooLarge, Traffic, backlog
+from tests.harness.broker import REAL
 
 ALLOCATION = 'model = "allocation"\nkey = "die"\nvalues = "points"\ncategories = ["a", "b", "c"]'
 OPEN = 'model = "open"\nkey = "die"\noutcome = "face"'
 EVERYTHING = f'{DICE}\nhalf_life = "1h"\nprior = "learn"\nexpected = "uniform"\ndrift = true'
+_EMBEDDED_KEYS = 5_000_000
 _IMPORT_SECONDS = 4  # the first fit imports scikit-learn, which is start-up
 
 
@@ -107,6 +109,8 @@ def main() -> None:
         if plain.traffic.events > options.events:  # more than 16 partitions may hold
             plain = Case(replace(plain.traffic, partitions=case.traffic.partitions))
         try:
+            if not REAL and min(case.traffic.keys, case.traffic.events) > _EMBEDDED_KEYS:
+                raise TooLarge("its snapshots outgrow the embedded broker; set KAFKA_BOOTSTRAP")
             # The row's own run comes last, so that a profile is of it.
             other, result = run(table.get(case.beside, plain)), run(case)
         except TooLarge as error:

@@ -10,14 +10,21 @@ from benchmarks.rig.traffic import Traffic, backlog
 TRAFFIC = Traffic(5000, keys=50, partitions=2, bad=0.1)
 
 
-def test_a_race_checks_the_worker_against_the_tally():
+def test_a_race_checks_the_worker_against_the_tally(monkeypatch):
+    checked = []
+
+    def check_and_keep(last, tally, *, by_category):
+        check(last, tally, by_category=by_category)
+        checked.append((last, tally))
+
+    monkeypatch.setattr("benchmarks.rig.race.check", check_and_keep)
     load = backlog(TRAFFIC)
     assert race(product(), TRAFFIC, load).events == load.events < TRAFFIC.events
 
-    # The total and the key's `n` stay right, so only the check by category can see this.
-    load.tally[0, :2] += [1, -1]
+    [(last, tally)] = checked
+    tally[0, :2] += [1, -1]  # the key's `n` stays right
     with pytest.raises(WrongOutput, match='"die-0"'):
-        race(product(), TRAFFIC, load)
+        check(last, tally, by_category=True)
 
 
 @pytest.mark.parametrize(
