@@ -57,7 +57,7 @@ function flaggedCard(flagged) {
   );
 }
 
-function deadLettersCard({ dead_letters: total, dead_letters_by_reason: reasons = {} }) {
+function deadLettersCard({ dead_letters: total, dead_letters_by_reason: reasons }) {
   const row = (reason) =>
     html("div", {}, html("dt", {}, reason), html("dd", {}, count(reasons[reason])));
   const note = total ? "Rejected events, by reason." : "No event has been rejected.";

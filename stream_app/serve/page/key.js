@@ -72,7 +72,7 @@ function populationCard({ summary: { categories, archetypes = [] }, posterior, c
   if (!posterior.population) return card("population", label, "It is fitted from two events on.");
   const alpha = categories.map((each) => posterior.population.alpha[each]);
   const listed = alpha.slice(0, 8).map(figure).join(", ") + (alpha.length > 8 ? ", …" : "");
-  const note = `Single events follow Dirichlet(${listed}).`;
+  const note = `Fitted to single events: Dirichlet(${listed}).`;
   if (categories.length === 3) {
     const marks = archetypes.map(({ mean }, index) => [
       categories.map((c) => mean[c]),

@@ -39,7 +39,7 @@ async function refresh() {
     view = next;
     draw();
   } catch (error) {
-    if (!(error instanceof api.Refusal)) throw error;
+    if (!(error instanceof api.Refusal)) reportError(error);
     if (mine !== turn) return;
     failure = error;
     streams = null; // a worker that comes back may have others

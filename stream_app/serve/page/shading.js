@@ -40,7 +40,7 @@ function paint(logs) {
   levels.forEach((level, pixel) => {
     const slope = Math.hypot(level - levels[pixel - 1], level - levels[pixel - WIDTH]) || 1e-9;
     const band = Math.max(0, Math.floor(level) - 1 + Math.min(1, (level % 1) / slope));
-    image.data[4 * pixel + 3] = 235 * (band / (BANDS - 1)) ** 1.2;
+    image.data[4 * pixel + 3] = 220 * (band / (BANDS - 1)) ** 1.2;
   });
   const canvas = Object.assign(document.createElement("canvas"), { width: WIDTH, height: HEIGHT });
   canvas.getContext("2d").putImageData(image, 0, 0);

@@ -16,7 +16,7 @@ export function sharesCard({ summary, posterior, categories, category: chosen },
     ["Not yet seen", unseen],
   ].filter(([, share]) => share);
   const ends = listed.map((category) => Math.max(mean[category], interval[category][1]));
-  const scale = axis(0, Math.max(...ends, unseen ?? 0), 4);
+  const scale = axis(0, ends.length ? Math.max(...ends) : 1);
   const x = (share) => `${100 * Math.min(1, scale.at(share))}%`;
   const plot = (...marks) => {
     const grid = scale.ticks.map((at) =>

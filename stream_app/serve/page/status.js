@@ -7,9 +7,10 @@ import { moment } from "./format.js";
 let answeredAt;
 
 function describe(failure) {
-  switch (failure?.status) {
+  if (!failure) return ["live", "Live"];
+  switch (failure.status) {
     case undefined:
-      return ["live", "Live"];
+      return ["failed", "Error", `The page could not draw the answer: ${failure.message}`];
     case 401:
       return ["locked", "Locked"];
     case 0:
@@ -17,7 +18,7 @@ function describe(failure) {
     case 503:
       return ["waiting", "Waiting", `The worker cannot answer yet. ${failure.message}`];
     default:
-      return ["refused", "Refused", failure.message];
+      return ["failed", "Error", failure.message];
   }
 }
 
