@@ -24,7 +24,7 @@ SETTINGS = {
     "coins": 'outcome = "is"\ncategories = ["heads", "tails"]\nexpected = "uniform"\ndrift = true',
     "odd": f'outcome = "is"\ncategories = {json.dumps(ODD_CATEGORIES)}',
     "players": 'model = "allocation"\nvalues = "is"\ncategories = [0, 1, 2]\narchetypes = true',
-    "loot": 'model = "open"\noutcome = "is"\nthemes = 2\nprior = {concentration = 50, discount = 0}',
+    "loot": 'model = "open"\noutcome = "is"\nthemes = 2\nprior = {concentration=50, discount=0}',
     "wide": f'outcome = "is"\ncategories = {list(range(1000))}',
     "empty": 'outcome = "is"\ncategories = [1, 2]',
 }
