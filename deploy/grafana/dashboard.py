@@ -104,7 +104,7 @@ def shares() -> list[Builder[Panel]]:
     return [
         listing(
             "Shares now",
-            "Posterior means and equal-tailed intervals, for the key's 50 largest shares.",
+            "Posterior means and equal-tailed intervals, for the key's 20 largest shares.",
             {"mean": mean, **ends},
             "percentunit",
         ),

@@ -46,8 +46,10 @@ class Admin:
         self._kafka = kafka
         aiokafka_settings(kafka)  # it gives the clearer message for a bad certificate file
         failures: list[KafkaError] = []
+        settings = librdkafka_settings(kafka)
+        settings["error_cb"] = failures.append
         with _doing("set up the Kafka client"):
-            self._client = AdminClient(librdkafka_settings(kafka) | {"error_cb": failures.append})
+            self._client = AdminClient(settings)
         cluster = self._reach(failures)
         self.brokers = len(cluster.brokers)
         # librdkafka's mock cluster makes topics on first use and has no administration.

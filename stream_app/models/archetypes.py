@@ -128,7 +128,7 @@ def _components(points: Floats) -> Indices:
 
 def _join(points: Floats, component: Indices, penalty: float) -> Indices:
     """Cut the tree at every dip worth `penalty`, so a higher sensitivity never finds fewer."""
-    kind, divided = component.copy(), set()
+    kind, divided = component.copy(), set[int]()
     for into, gone, dip in _tree(points, component):
         if dip >= penalty or {into, gone} & divided:
             divided.add(into)

@@ -40,9 +40,6 @@ class Drift:
             "drift_last_time": Column(np.int64),
         }
 
-    def alarms(self) -> int:
-        return int(self._columns["drift_alarms"].sum())
-
     def describe(self, rows: Indices) -> list[Plain]:
         names = ("drift_alarms", "drift_last_n", "drift_last_time")
         return [
@@ -54,24 +51,28 @@ class Drift:
             )
         ]
 
-    def add(self, seen: Observations, applied: Floats | None) -> None:
-        """Step over a batch that the model has counted. What is taken back is not un-seen."""
+    def add(self, seen: Observations, applied: Floats | None) -> int:
+        """Step over a batch that the model has counted, and return how many alarms it raised.
+
+        What is taken back is not un-seen.
+        """
         sizes = seen.sizes()
         todo = [(sizes > 0).nonzero()[0]]
-        last_alarm: dict[int, int] = {}
+        alarms: list[tuple[int, int]] = []  # row and event
         while todo:
-            again = self._step(seen, sizes, todo.pop(), last_alarm)
+            again = self._step(seen, sizes, todo.pop(), alarms)
             # Pieces that double in length keep a run of alarms from costing its square.
             cuts = [BLOCK << power for power in range(2, (len(again) // BLOCK).bit_length())]
             todo += reversed(np.split(again, cuts)) if len(again) else []
-        for row, event in last_alarm.items():
+        for row, event in dict(alarms).items():
             later = seen.row[event + 1 :] == row
             since = later.sum() if applied is None else applied[event + 1 :][later].sum()
             self._columns["drift_last_n"][row] = self._columns["n"][row] - since
             self._columns["drift_last_time"][row] = seen.time[event]
+        return len(alarms)
 
     def _step(
-        self, seen: Observations, sizes: Floats, events: Indices, last_alarm: dict[int, int]
+        self, seen: Observations, sizes: Floats, events: Indices, alarms: list[tuple[int, int]]
     ) -> Indices:
         """Take in the events up to each key's first alarm, and return those after it."""
         key, filled = seen.key[events], self._columns["drift_filled"]
@@ -84,7 +85,7 @@ class Drift:
             for block in self._score(seen, blocks):
                 last = blocks.last[block]
                 event, row = int(blocks.events[last]), int(blocks.rows[blocks.key[block]])
-                last_alarm[row] = event
+                alarms.append((row, event))
                 after[last + 1 :] |= seen.row[blocks.events[last + 1 :]] == row
             again = blocks.events[after]
             waiting = np.concatenate([waiting, blocks.events[(blocks.block < 0) & ~after]])

@@ -24,6 +24,7 @@ class Activity:
     skipped: int = 0
     dead_letters: Counter[str] = field(default_factory=Counter)
     estimates: int = 0
+    drift_alarms: int = 0
     delays: list[int] = field(default_factory=lambda: [0] * (len(DELAY_BOUNDS) + 1))
     delay_sum: float = 0.0
     input_lag: int = 0
@@ -41,7 +42,6 @@ class Holding(Mapping[str, Posterior]):
         self.partitions: dict[int, Partition] = {}
         self.owners: dict[int, str] = {}  # the URL of each partition that is held elsewhere
         self.caught_up = False  # with the log's end, since the last assignment
-        self.inherited_alarms: dict[int, int] = {}  # by partition: drift alarms when recovered
         self.activity = Activity()
         self._leased = leased
 

@@ -1,17 +1,12 @@
-"""Prometheus metrics, read from the state at scrape time. Their number is bounded.
-
-The lines are written here: a scrape holds up the event loop, and prometheus_client takes several
-times as long to print per-key series as the state takes to compute them.
-"""
+"""Prometheus metrics, read from the state at scrape time. Their number is bounded."""
 
 import heapq
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain
-from weakref import WeakKeyDictionary
+from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from stream_app.events.reasons import REASONS
@@ -21,7 +16,7 @@ from stream_app.state.partition import Partition
 from stream_app.state.posteriors import CONCENTRATION_BOUNDS
 from stream_app.state.routing import partition_of
 
-MAX_CATEGORY_SERIES = 50  # per key: its largest shares
+MAX_CATEGORY_SERIES = 20  # per key: its largest shares
 
 # Every metric, without the prefix `dirichlet_`: its type and what it means.
 CATALOGUE = {
@@ -30,10 +25,7 @@ CATALOGUE = {
     "partitions": ("gauge", "State partitions that the stream has"),
     "keys": ("gauge", "Keys that this worker serves"),
     "events_total": ("counter", "Records accepted"),
-    "skipped_total": (
-        "counter",
-        "Records skipped: null values, and events that `where` leaves out",
-    ),
+    "skipped_total": ("counter", "Null values, and events that `where` leaves out"),
     "dead_letters_total": ("counter", "Records rejected"),
     "estimates_total": ("counter", "Estimates and tombstones published"),
     "lag_records": ("gauge", "Records not yet routed (input) or folded (batches)"),
@@ -52,35 +44,31 @@ CATALOGUE = {
     "key_drift_alarms": ("gauge", "Drift alarms that the key has ever raised"),
 }
 
-# A name in the catalogue, a histogram's suffix, the labels after `stream`, and the value.
-Sample = tuple[str, str, str, float]
+# A name in the catalogue, a histogram's suffix, the labels besides `stream`, and the value.
+Sample = tuple[str, str, dict[str, str], float]
 
 
-class Metrics:
+class Metrics(Collector):
     def __init__(self, holdings: Mapping[str, Holding], busiest: int) -> None:
         self._holdings = holdings
         self._busiest = busiest
-        self._alarms: Counter[str] = Counter()
-        self._alarms_seen: WeakKeyDictionary[Partition, int] = WeakKeyDictionary()
-        self._process = CollectorRegistry()
-        ProcessCollector(registry=self._process)
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
 
     def text(self) -> bytes:
-        """Prometheus's text format, version 0.0.4."""
-        families: dict[str, list[str]] = {name: [] for name in CATALOGUE}
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        families = {
+            name: Metric(f"dirichlet_{name}".removesuffix("_total"), meaning, kind)
+            for name, (kind, meaning) in CATALOGUE.items()
+        }
         for stream, holding in self._holdings.items():
-            for name, suffix, labels, value in chain(
-                _of_activity(holding), self._of_state(holding)
-            ):
-                families[name].append(
-                    f'dirichlet_{name}{suffix}{{stream="{stream}"{labels}}} {value}\n'
-                )
-        lines = []
-        for name, (kind, meaning) in CATALOGUE.items():
-            if families[name]:
-                lines.append(f"# HELP dirichlet_{name} {meaning}\n# TYPE dirichlet_{name} {kind}\n")
-                lines += families[name]
-        return "".join(lines).encode() + generate_latest(self._process)
+            for name, suffix, labels, value in (*_of_activity(holding), *self._of_state(holding)):
+                series = f"dirichlet_{name}{suffix}"
+                families[name].add_sample(series, {"stream": stream, **labels}, value)
+        return (family for family in families.values() if family.samples)
 
     def _of_state(self, holding: Holding) -> Iterator[Sample]:
         now = int(time.time() * 1000)
@@ -100,13 +88,6 @@ class Metrics:
         if holding.stream.expected:
             yield _sample("flagged_keys", sum(g.flagged for g in gauges.values()))
             yield _sample("fairness_max_log10_e", _strongest_evidence(served.values()))
-        if holding.stream.drift:
-            for number, partition in served.items():
-                # Alarms that came with the state were counted by the worker that raised them.
-                seen = self._alarms_seen.get(partition, holding.inherited_alarms.get(number, 0))
-                self._alarms[holding.stream.name] += max(0, gauges[number].drift_alarms - seen)
-                self._alarms_seen[partition] = gauges[number].drift_alarms
-            yield _sample("drift_alarms_total", self._alarms[holding.stream.name])
 
         ranked = ((-n, key, number) for number, g in gauges.items() for n, key in g.busiest)
         shown = {key: number for _, key, number in heapq.nsmallest(self._busiest, ranked)}
@@ -129,10 +110,12 @@ def _of_activity(holding: Holding) -> Iterator[Sample]:
     yield _sample("events_total", activity.events)
     yield _sample("skipped_total", activity.skipped)
     yield _sample("estimates_total", activity.estimates)
+    if holding.stream.drift:
+        yield _sample("drift_alarms_total", activity.drift_alarms)
     for reason in REASONS:  # zeros too, or Prometheus would miss a reason's first increase
-        yield _sample("dead_letters_total", activity.dead_letters[reason], _label("reason", reason))
-    yield _sample("lag_records", activity.input_lag, _label("stage", "input"))
-    yield _sample("lag_records", activity.batches_lag, _label("stage", "batches"))
+        yield _sample("dead_letters_total", activity.dead_letters[reason], reason=reason)
+    yield _sample("lag_records", activity.input_lag, stage="input")
+    yield _sample("lag_records", activity.batches_lag, stage="batches")
     yield _sample("recovery_seconds", activity.recovery_seconds)
     now = time.monotonic()
     yield _sample("checkpoint_age_seconds", now - min(activity.unsaved_since.values(), default=now))
@@ -142,35 +125,28 @@ def _of_activity(holding: Holding) -> Iterator[Sample]:
 
 
 def _of_key(posterior: Posterior) -> Iterator[Sample]:
-    key = _label("key", posterior["key"])
-    yield _sample("posterior_concentration", posterior["concentration"], key)
+    key = posterior["key"]
+    yield _sample("posterior_concentration", posterior["concentration"], key=key)
     mean = posterior["mean"]
     for category in sorted(mean, key=mean.__getitem__, reverse=True)[:MAX_CATEGORY_SERIES]:
-        labels = key + _label("category", category)
         low, high = posterior["interval"][category]
-        yield _sample("posterior_mean", mean[category], labels)
-        yield _sample("posterior_lower", low, labels)
-        yield _sample("posterior_upper", high, labels)
+        yield _sample("posterior_mean", mean[category], key=key, category=category)
+        yield _sample("posterior_lower", low, key=key, category=category)
+        yield _sample("posterior_upper", high, key=key, category=category)
     if "fairness" in posterior:
-        yield _sample("fairness_log10_e", posterior["fairness"]["log10_e"], key)
+        yield _sample("fairness_log10_e", posterior["fairness"]["log10_e"], key=key)
     if "drift" in posterior:
-        yield _sample("key_drift_alarms", posterior["drift"]["alarms"], key)
+        yield _sample("key_drift_alarms", posterior["drift"]["alarms"], key=key)
 
 
 def _histogram(
     name: str, bounds: Sequence[float], counts: list[int], total: float
 ) -> Iterator[Sample]:
     for bound, count in zip((*bounds, float("inf")), accumulate(counts), strict=True):
-        yield name, "_bucket", _label("le", floatToGoString(bound)), count  # type: ignore[no-untyped-call]
-    yield name, "_count", "", sum(counts)
-    yield name, "_sum", "", total
+        yield name, "_bucket", {"le": floatToGoString(bound)}, count  # type: ignore[no-untyped-call]
+    yield name, "_count", {}, sum(counts)
+    yield name, "_sum", {}, total
 
 
-def _sample(name: str, value: float, labels: str = "") -> Sample:
+def _sample(name: str, value: float, **labels: str) -> Sample:
     return name, "", labels, value
-
-
-def _label(name: str, text: str) -> str:
-    """These three are the format's only escapes."""
-    escaped = text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
-    return f',{name}="{escaped}"'

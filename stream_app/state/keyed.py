@@ -34,6 +34,7 @@ class KeyedState:
         self._changes = Changes(self._columns)
         self._sample = archetypes.empty(stream)
         self._prior_version = 0  # every key held has changed at least this recently
+        self._alarms = 0
         self._configure(stream)
 
     def _configure(self, stream: Stream) -> None:
@@ -101,7 +102,7 @@ class KeyedState:
         if self._fairness:
             self._fairness.add(seen)
         if self._drift:
-            self._drift.add(seen, applied)
+            self._alarms += self._drift.add(seen, applied)
         if self.stream.archetypes:
             self._sample = archetypes.add(self.stream, self._sample, seen)
         self._columns["version"][rows] = version
@@ -152,6 +153,11 @@ class KeyedState:
         self._keys = self._keys.only(kept)
         self._columns.keep(kept.nonzero()[0])
         self._changes.load(changes)
+
+    def take_alarms(self) -> int:
+        """How many drift alarms were raised since the last call. This is not stored."""
+        alarms, self._alarms = self._alarms, 0
+        return alarms
 
     # Estimates
 

@@ -122,7 +122,6 @@ class Posteriors(KeyedState):
             buckets(concentration),
             float(concentration.sum()),
             int(np.count_nonzero(self._fairness.all() >= FLAGGED)) if self._fairness else 0,
-            self._drift.alarms() if self._drift else 0,
         )
 
     # Stream-wide fits

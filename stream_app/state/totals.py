@@ -21,7 +21,6 @@ class Gauges(NamedTuple):
     buckets: list[int]  # keys above the previous bound and at most this one; then all others
     concentration_sum: float
     flagged: int
-    drift_alarms: int
 
 
 def buckets(concentration: Floats) -> list[int]:

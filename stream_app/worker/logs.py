@@ -1,6 +1,7 @@
 """The worker's log: one line per real event, as text or JSON, on standard error."""
 
 import logging
+import warnings
 from datetime import UTC, datetime
 
 import orjson
@@ -27,6 +28,8 @@ def configure(settings: Logging) -> None:
     handler.setFormatter(_Json() if settings.format == "json" else text)
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
     logging.getLogger("stream_app").setLevel(settings.level.upper())
+    # A fit that stops short of converging is still used, and the next one replaces it.
+    warnings.filterwarnings("ignore", module="sklearn")
     # These log every retry and every malformed request. Their own debug level is never used:
     # it prints requests, credentials included.
     for library in ("aiokafka", "aiohttp", "faust", "mode"):

@@ -46,8 +46,7 @@ def parcels(
 ) -> Iterator[Parcel | RegistryUnavailable]:
     """The parcels, in the order they must be sent. After an error, ask again to retry."""
     stream = manifest.stream
-    width = 1 if stream.outcome else len(stream.categories)
-    most = min(PARCEL_RECORDS, _PARCEL_CELLS // width)
+    most = min(PARCEL_RECORDS, _PARCEL_CELLS // (1 if stream.outcome else len(stream.categories)))
     room = min(most, _SLICE_RECORDS)
     packer = _Packer(manifest)
     for fetch in fetches:

@@ -23,7 +23,7 @@ from stream_app.state.manifest import Manifest
 from stream_app.state.partition import Partition
 from stream_app.worker.app import App
 from stream_app.worker.checkpoints import Checkpoints
-from stream_app.worker.context import Context, now_ms
+from stream_app.worker.context import Context
 from stream_app.worker.estimates import Publisher
 from stream_app.worker.expiry import keep_expiring
 from stream_app.worker.fitting import keep_fitting
@@ -68,6 +68,7 @@ class Pipeline:
                 # A fetch from an earlier assignment may be for a partition that has left.
                 if (partition := partitions.get(number)) and fetch.start <= partition.next_offset:
                     self._checkpoints.grew(number, await fold(self.context, partition, fetch))
+                    self.holding.activity.drift_alarms += partition.posteriors.take_alarms()
                     self._follow(partition.manifest)
                     await asyncio.sleep(0)
             self._measure_lag()
@@ -133,9 +134,7 @@ class Pipeline:
         if recovered.partition is None:
             raise self.context.stop(f"partition {number} of its state is gone.")
         recovered.partition.waiting_since = None
-        if recovered.snapshot_bytes and self.holding.stream.drift:
-            alarms = recovered.partition.posteriors.gauges(0, now_ms()).drift_alarms
-            self.holding.inherited_alarms[number] = alarms
+        recovered.partition.posteriors.take_alarms()  # the former owner has counted them
         self._checkpoints.adopt(number, recovered)
         return recovered.partition
 

@@ -178,8 +178,6 @@ class Worker:
         return task
 
     def _fail(self, error: BaseException) -> None:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
         if not self._failure.done():
             self._failure.set_exception(error)
 

@@ -54,7 +54,7 @@ def test_batches_give_what_the_definition_gives(width, form, batch_size):
         assert one(posteriors, key)["drift"] == drift
         assert found == pytest.approx(statistic, rel=1e-6)
         alarms += drift["alarms"]
-    assert posteriors.gauges(0).drift_alarms == alarms > 0
+    assert posteriors.take_alarms() == alarms > 0
 
 
 def test_a_steady_die_is_quiet_and_a_changed_one_is_found():

@@ -33,7 +33,7 @@ def parse(text):
     found = defaultdict(dict)
     for family in text_string_to_metric_families(text):
         for sample in family.samples:
-            labels = tuple(value for name, value in sample.labels.items() if name != "stream")
+            labels = tuple(v for name, v in sorted(sample.labels.items())[::-1] if name != "stream")
             series = found[sample.name.removeprefix("dirichlet_")]
             assert labels not in series
             series[labels] = sample.value
@@ -174,20 +174,18 @@ def test_strongest_evidence_tells_a_loaded_die_from_a_fair_crowd():
     assert loaded["fairness_max_log10_e"][()] > np.log10(20 * 3001)
 
 
-def test_drift_alarm_is_counted_once_by_the_worker_that_raised_it():
-    first, second = Shard(drift=True), Shard(drift=True, numbers=[])
-    assert first.count([("red", 0)] * 1000).scrape()["drift_alarms_total"] == {(): 0}
-    first.count([("red", 1)] * 1000)
-    assert [first.scrape()["drift_alarms_total"][()] for _ in range(2)] == [1, 1]
-
-    number = partition_of("red", SIZE)
-    second.holding.partitions[number] = first.holding.partitions.pop(number)
-    second.holding.inherited_alarms[number] = 1
-    assert second.scrape()["drift_alarms_total"] == {(): 0}
-    scraped = second.count([("red", 2)] * 1000).scrape()
-    assert scraped["drift_alarms_total"] == {(): 1}
-    assert scraped["key_drift_alarms"] == {("red",): 2}
-    assert first.scrape()["drift_alarms_total"] == {(): 1}
+def test_drift_alarm_is_counted_once_by_the_worker_that_raised_it(service):
+    service.broker.create_topic(service.topic, 1)
+    service.configure(DICE + "drift = true")
+    for faces, ever in (([0, 1], 1), ([2], 2)):
+        worker = service.start().ready()
+        throws = [b'{"die": "red", "face": %d}' % face for face in faces for _ in range(1000)]
+        service.broker.produce(service.topic, throws)
+        worker.counted("dice", 1000 * (ever + 1))
+        scraped = parse(worker.request("/metrics").text)
+        assert scraped["drift_alarms_total"] == {(): 1}
+        assert scraped["key_drift_alarms"] == {("red",): ever}
+        worker.kill()
 
 
 def test_manual_lists_exactly_what_a_scrape_can_hold():
