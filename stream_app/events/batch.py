@@ -61,7 +61,10 @@ class Reject(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """The fate of every record: in the batch (whose `record` is its position), or not."""
+    """The fate of every record: in the batch (whose `record` is its position), or not.
+
+    A rejected change of a database row may still take its old row back.
+    """
 
     batch: Batch
     rejects: list[Reject]

@@ -68,8 +68,11 @@ def check_changes(
         batch.weight = np.where(new, 1.0, -1.0) * (1 if batch.weight is None else batch.weight)
 
     faults = _faults(stream, rows, checked, record, new, operation == _DELETE)
-    verdicts.reject(verdicts.marked(np.fromiter(faults, np.intp)), faults.__getitem__)
+    # A counted row that turns invalid is a dead letter, and is still taken back: otherwise its
+    # repair would count twice. No other fault leaves a valid old row.
     counted = checked.valid & verdicts.valid[record]
+    verdicts.reject(verdicts.marked(np.fromiter(faults, np.intp)), faults.__getitem__)
+    counted &= verdicts.valid[record] | ~new
     counted[_unchanged(batch, counted, timed=stream.time is not None)] = False
     verdicts.valid &= verdicts.marked(record[counted])
     return batch if counted.all() else batch.take(counted)
@@ -83,7 +86,7 @@ def _faults(
     new: NDArray[np.bool_],
     deletes: NDArray[np.bool_],
 ) -> dict[int, Fault]:
-    """Which faults of single rows reject their whole change."""
+    """Which faults of single rows make their change a dead letter."""
     faults: dict[int, Fault] = {}
     # A database that logs only primary keys leaves the other columns of `before` null or zero.
     if stream.where and (passed_over := np.flatnonzero(deletes[record] & ~checked.valid).tolist()):
@@ -94,9 +97,7 @@ def _faults(
     for row, fault in sorted(checked.faults.items()):
         change = int(record[row])
         if new[row]:
-            # A counted row that turns invalid is still taken back, or its repair would count twice.
-            if not (row and record[row - 1] == change and checked.valid[row - 1]):
-                faults[change] = fault
+            faults[change] = fault
         elif fault.reason == "missing_field" or (
             deletes[change] and fault.reason in ("empty_field", "all_zeros")
         ):

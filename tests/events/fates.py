@@ -39,8 +39,9 @@ def fates_of(decoded, size, extra=None):
         more["all"] = more["weight"] + more["time"]
         fates.setdefault(record, []).append((batch.keys[batch.key[row]], seen, *more[extra]))
     for record, reason, detail in decoded.rejects:
-        assert record not in fates and reason in REASONS and len(detail.encode()) < 2000
-        fates[record] = reason
+        assert reason in REASONS and len(detail.encode()) < 2000
+        assert (weight[batch.record == record] < 0).all()  # a reject can only take a row back
+        fates[record] = [*fates[record], reason] if record in fates else reason
     assert len(fates) + decoded.skipped == size
     listed = [fates.get(record, "skipped") for record in range(size)]
     return [fate[0] if isinstance(fate, list) and len(fate) == 1 else fate for fate in listed]

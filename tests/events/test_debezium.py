@@ -22,7 +22,7 @@ def change(op, before=None, after=None):
         (change("d", ("a", 1)), ("a", "1", -1)),
         (change("u", ("a", 1), ("a", 1)), "skipped"),
         (change("u", ("a", 9), ("a", 1)), ("a", "1", 1)),
-        (change("u", ("a", 1), ("a", 9)), ("a", "1", -1)),
+        (change("u", ("a", 1), ("a", 9)), [("a", "1", -1), "unknown_category"]),
         (change("u", ("a", 8), ("a", 9)), "unknown_category"),
         (change("d", ("a", 9)), "skipped"),
         (change("u", None, ("a", 1)), "no_before_image"),
