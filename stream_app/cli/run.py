@@ -53,4 +53,10 @@ def until_signalled(work: Callable[[], Awaitable[None]]) -> None:
         with contextlib.suppress(asyncio.CancelledError):
             await task
 
-    uvloop.run(main())
+    try:
+        uvloop.run(main())
+    except ExceptionGroup as group:  # the first task to fail has the cause; the rest were cancelled
+        error: Exception = group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from error.__cause__

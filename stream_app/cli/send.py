@@ -41,7 +41,12 @@ def command(
 
     INPUT is JSON Lines, a JSON array, CSV or TSV, gzipped or not. - is standard input.
     """
-    stream = config.stream(name)
+    send_file(config, config.stream(name), path, encoding, decimal)
+
+
+def send_file(
+    config: Config, stream: Stream, path: str, encoding: str, decimal: str | None
+) -> None:
     if not stream.topics:
         raise ConfigError(f"streams.{stream.name}.topic: missing. Name the topic to send to.")
     if stream.format != "json":
