@@ -57,6 +57,14 @@ class Broker:
 
         eventually(gone)
 
+    def expire(self, topic, partition):
+        """Delete what the partition holds. The embedded broker does that by itself, past 5 MiB."""
+        if not self.embedded:
+            for answer in self.admin.delete_records(
+                [TopicPartition(topic, partition, -1)]
+            ).values():
+                answer.result()
+
     def partitions(self, topic):
         return len(self.admin.list_topics(timeout=30).topics[topic].partitions)
 
