@@ -46,8 +46,7 @@ class Estimator:
         rejects: list[Reject] = []
         remaining = iter(events)
         while values := [_encode(event) for event in islice(remaining, slice_size(self.stream))]:
-            keys = [b"all"] * len(values) if self._decoder.reads_keys else None
-            decoded = self._decoder.decode(Records(values, keys, np.full(len(values), now)), now)
+            decoded = self._decoder.decode(Records(values, None, np.full(len(values), now)), now)
             decoded.batch.record = decoded.batch.record + self._received
             self._version += 1
             self._state.fold(decoded.batch, self._version)

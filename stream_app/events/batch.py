@@ -1,5 +1,6 @@
 """What decoding takes and gives: records in, a columnar batch and its rejects out."""
 
+import struct
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
@@ -15,7 +16,7 @@ class Records(NamedTuple):
     """Kafka records, as columns."""
 
     values: Sequence[bytes | None]
-    keys: Sequence[bytes | None] | None  # None where the stream does not read record keys
+    keys: Sequence[bytes | None] | None  # None in a file
     times: NDArray[np.int64]  # epoch milliseconds; negative where the record has none
 
 
@@ -74,7 +75,7 @@ class Decoded(NamedTuple):
 def factorize(items: Iterable[Item], size: int) -> tuple[list[Item], NDArray[np.intp]]:
     """The distinct items in order of appearance, and each item's index among them."""
     seen: dict[Item, int] = {}
-    first = np.fromiter(map(seen.setdefault, items, count()), np.intp, size)
+    first = np.frombuffer(struct.pack(f"{size}n", *map(seen.setdefault, items, count())), np.intp)
     rank = np.cumsum(first == np.arange(size)) - 1
     return list(seen), rank[first]
 

@@ -46,7 +46,6 @@ class Decoder:
     def __init__(
         self, stream: Stream, kafka: Kafka | None = None, earlier_lengths: Collection[int] = ()
     ) -> None:
-        self.reads_keys = stream.key is None
         self._stream = stream
         self._validator = Validator(stream, earlier_lengths)
         shape = Shape(envelope_paths(stream) if stream.envelope else paths_read(stream))

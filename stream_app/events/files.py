@@ -13,6 +13,7 @@ from stream_app.config import Stream
 from stream_app.events.batch import Decoded, Records
 from stream_app.events.decoder import Decoder, slice_size
 from stream_app.events.lines import InputError, TextFile
+from stream_app.events.spans import Spans
 from stream_app.events.table import table_chunks
 
 _BLOCK_CHARACTERS = 1 << 18
@@ -34,14 +35,14 @@ class Chunk(Protocol):
 
 
 class JsonChunk(NamedTuple):
-    values: list[bytes]
+    values: Sequence[bytes | None]
     lines: Sequence[int]
 
     def decode(self, decoder: Decoder, now: int) -> Decoded:
         return decoder.decode(Records(self.values, None, np.full(len(self.values), now)), now)
 
     def events(self) -> list[bytes]:
-        return self.values
+        return [value or b"" for value in self.values]
 
 
 def read_chunks(file: TextFile, stream: Stream | None, decimal: str | None) -> Iterator[Chunk]:
@@ -74,14 +75,14 @@ def _line_chunks(blocks: Iterator[str]) -> Iterator[Chunk]:
     line = 1
     for block in blocks:
         data = _encoded(block)
-        values = data.split(b"\n")
-        values.pop()
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        starts = np.append(0, ends[:-1] + 1)
+        values = Spans(data, starts, ends - starts)
         lines: Sequence[int] = range(line, line + len(values))
         line += len(values)
-        text = np.frombuffer(data, np.uint8)
-        if (text[np.flatnonzero(text == ord("\n")) - 1] <= ord(" ")).any():  # some may be blank
-            filled = list(map(bytes.strip, values))
-            values, lines = list(compress(values, filled)), list(compress(lines, filled))
+        if (values.bytes_at(ends - 1) <= ord(" ")).any():  # some may be blank
+            filled = [bool(value and value.strip()) for value in values]
+            values, lines = values[np.array(filled)], list(compress(lines, filled))
         yield JsonChunk(values, lines)
 
 

@@ -46,6 +46,7 @@ class FramedFormat:
         self._missed: dict[int, float] = {}  # id: when to ask again
 
     def read(self, values: Sequence[bytes | None]) -> tuple[Documents, Unread]:
+        values = list(values)
         groups = self._by_frame(values)
         self._look_up({schema_id(frame) for frame in groups if isinstance(frame, bytes)})
         unread: Unread = {}
@@ -54,7 +55,7 @@ class FramedFormat:
             if not isinstance(frame, bytes):
                 unread.update(dict.fromkeys(positions, frame))
             elif len(groups) == 1:
-                documents = self._read(frame, list(values), positions, unread)  # type: ignore[arg-type]
+                documents = self._read(frame, values, positions, unread)  # type: ignore[arg-type]
             else:
                 own: Column = list(map(values.__getitem__, positions))
                 for position, document in zip(

@@ -4,14 +4,15 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_app.events.paths import MISSING, Column, Documents, Shape, attribute, map_or, stand_in
 from stream_app.events.reasons import MAX_RECORD_BYTES, TOO_LARGE, Fault, Unread
+from stream_app.events.spans import Spans
 
 FRAME_BYTES = 5  # a zero, then the schema's id
 _BLOCK = 256  # records parsed in one call, and parsed again singly if that fails
@@ -46,64 +47,67 @@ class JsonFormat:
         self._decoder = msgspec.json.Decoder(self._record)
 
     def read(self, values: Sequence[bytes | None]) -> tuple[Documents, Unread]:
-        records, doubtful = self._parse_together(values)
+        spans = Spans.of(values)
+        records, settled = self._parse_together(spans)
         unread: Unread = {}
-        blank: Any = self._record()
-        bodies = [_body(values[position]) for position in doubtful]
+        if not settled.all():
+            doubtful, raws = np.flatnonzero(~settled).tolist(), list(spans[~settled])
+            blank: Any = self._record()
 
-        def recover(index: int, error: Exception) -> Any:
-            unread[doubtful[index]] = _fault(values[doubtful[index]], error)
-            return blank
+            def recover(index: int, error: Exception) -> Any:
+                unread[doubtful[index]] = _fault(raws[index], error)
+                return blank
 
-        parsed = map_or(self._decoder.decode, bodies, recover)
-        for position, record in zip(doubtful, parsed, strict=True):
-            records[position] = record
-        stand_in(records, unread)
+            merged = np.empty(len(spans), object)
+            merged[settled] = np.fromiter(records, object)
+            merged[~settled] = np.fromiter(
+                map_or(self._decoder.decode, map(_body, raws), recover), object
+            )
+            records = merged.tolist()
+            stand_in(records, unread)
         return self._unwrapped(records, unread), unread
 
-    def _parse_together(self, values: Sequence[bytes | None]) -> tuple[Column, list[int]]:
-        """Parse many records a call. Returns them, and the positions that this left unsettled.
+    def _parse_together(self, spans: Spans) -> tuple[Column, NDArray[np.bool_]]:
+        """Parse many records a call. Returns those that this settles, and which they are.
 
-        Every line starts with `{` and ends with `}`. No JSON document can hold `}`, a line break
+        Every line starts with `{` and ends with `}`. No JSON document can hold `}`, line breaks
         and `{` in a row, so none spans two records; each record thus gives at least one document,
         and exactly one if the totals agree.
         """
-        if len(values) < 8:
-            return [None] * len(values), list(range(len(values)))
-        bodies, saved = self._shortened(values)
-        text, breaks = _joined(bodies)
-        regular = (text[breaks[:-1] + 1] == ord("{")) & (text[breaks[1:] - 1] == ord("}"))
-        doubtful = np.flatnonzero(~regular | (np.diff(breaks) > MAX_RECORD_BYTES - saved)).tolist()
-        if doubtful:
-            bodies = list(bodies)
-            for position in doubtful:
-                bodies[position] = b"{}"
-            text, breaks = _joined(bodies)
-        edges = [*breaks[:-1:_BLOCK].tolist(), len(text)]
-        blocks = map(text.data.__getitem__, map(slice, edges, edges[1:]))
         records: Column = []
-        failed: set[int] = set()
-        for block in map_or(self._decoder.decode_lines, blocks, lambda _index, _error: []):
-            size = min(_BLOCK, len(values) - len(records))
-            if len(block) != size:
-                failed.update(range(len(records), len(records) + size))
-                block = [None] * size
-            records += block
-        return records, list(failed.union(doubtful))
+        settled = (spans.sizes >= 2) & (spans.sizes <= MAX_RECORD_BYTES)
+        if len(spans) < 8 or not settled.any():
+            return records, np.zeros(len(spans), np.bool_)
+        spans = self._shortened(spans, spans[int(settled.argmax())] or b"")
+        settled &= (spans.sizes >= 2) & (spans.bytes_at(spans.starts) == ord("{"))
+        settled &= spans.bytes_at(spans.ends - 1) == ord("}")
+        rows = np.flatnonzero(settled)
+        if not len(rows):
+            return records, settled
+        text, starts = spans[rows].lines()
+        edges = [*starts[::_BLOCK].tolist(), len(text)]
+        blocks = map(text.__getitem__, map(slice, edges, edges[1:]))
+        parsed = map_or(self._decoder.decode_lines, blocks, lambda _index, _error: [])
+        for first, block in zip(range(0, len(rows), _BLOCK), parsed, strict=True):
+            if len(block) == min(_BLOCK, len(rows) - first):
+                records += block
+            else:
+                settled[rows[first : first + _BLOCK]] = False
+        return records, settled
 
-    def _shortened(self, values: Sequence[bytes | None]) -> tuple[Sequence[Any], int]:
+    def _shortened(self, spans: Spans, first: bytes) -> Spans:
         """Cut a prefix that the records are likely to share: a frame, or Connect's schema."""
-        first = next(filter(None, values), b"{")
         if first[0] == 0:
-            return [v[FRAME_BYTES:] if v and not v[0] else v for v in values], FRAME_BYTES
+            cuts = FRAME_BYTES * (spans.bytes_at(spans.starts) == 0)
+            return Spans(spans.data, spans.starts + cuts, spans.sizes - cuts)
         if self._unwraps and (start := _WRAPPER_START.match(first)):
             try:
                 prefix = start[0] + bytes(msgspec.json.decode(first, type=_Wrapper).schema)
             except (ValueError, RecursionError):
-                return values, 0
+                return spans
             cut, stub = len(prefix), b'{"schema":null'
-            return [stub + v[cut:] if v and v.startswith(prefix) else v for v in values], cut
-        return values, 0
+            return Spans.of([stub + v[cut:] if v and v.startswith(prefix) else v for v in spans])
+        return spans
 
     def _unwrapped(self, records: Column, unread: Unread) -> Documents:
         whole = Documents(records, self._record)
@@ -127,15 +131,6 @@ class JsonFormat:
                 if not isinstance(event, self._event):
                     unread.setdefault(position, None if event is None else _NOT_OBJECT)
         return events
-
-
-def _joined(bodies: Sequence[Any]) -> tuple[Any, Any]:
-    """The bodies with a line break before and after each, and the places of those breaks."""
-    try:
-        text = np.frombuffer(b"\n".join([b"", *bodies, b""]), np.uint8)
-    except TypeError:
-        return _joined([body or b"" for body in bodies])
-    return text, np.cumsum(np.fromiter(chain([-1], map(len, bodies)), np.intp, len(bodies) + 1) + 1)
 
 
 def is_framed(value: bytes) -> bool:

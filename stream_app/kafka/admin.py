@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
 from confluent_kafka import (
     ConsumerGroupTopicPartitions,
     KafkaError,
@@ -21,7 +22,7 @@ from stream_app.events.batch import Records
 from stream_app.kafka.clients import aiokafka_settings, librdkafka_settings
 from stream_app.kafka.errors import BrokerError
 from stream_app.kafka.log import Log
-from stream_app.kafka.records import Address, Record, columns
+from stream_app.kafka.records import Address, Record
 
 _PATIENCE = 10.0  # seconds
 
@@ -175,7 +176,8 @@ class Admin:
                     start = max(starts[address], ends[address] - share)
                     async for fetch in log.scan(address, start, ends[address]):
                         records += [r for r in fetch.records() if r.offset < ends[address]]
-                return columns(records, with_keys=True)
+                times = np.array([record.timestamp or -1 for record in records], np.int64)
+                return Records([r.value for r in records], [r.key for r in records], times)
 
         return asyncio.run(read())
 

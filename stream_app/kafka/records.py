@@ -1,20 +1,20 @@
 """Kafka's record batches, read and built whole rather than through a client's per-record queue."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, dropwhile, repeat
-from typing import Any, NamedTuple, Protocol
+import struct
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import NamedTuple, Protocol
 
-import numpy as np
+import google_crc32c
 from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
-from aiokafka.record.memory_records import MemoryRecords
 
-from stream_app.events.batch import Records
 from stream_app.kafka.errors import BrokerError
 
 BATCH_BYTES = 1_000_000  # under the broker's default limit, with room for the framing
-_TRANSACTION_BITS = 0x30  # of a batch's attributes: transactional, control
+_HEADER = struct.Struct(">qi4xbIhiqqq6xi")  # of a batch in message format 2
+HEADER_BYTES = _HEADER.size
+_CHECKED_FROM = 21  # the checksum covers a batch from its attributes on
+_TRANSACTIONAL_BIT, _CONTROL_BIT = 0x10, 0x20
 
 Headers = list[tuple[str, bytes]]
 
@@ -31,8 +31,18 @@ class Record(Protocol):
     value: bytes | None
 
 
-@dataclass(slots=True)
-class Fetch:
+class RecordBatch(NamedTuple):
+    raw: bytes
+    offset: int
+    next_offset: int
+    attributes: int
+    time: int
+    max_time: int
+    records: int
+    producer: int
+
+
+class Fetch(NamedTuple):
     """What one partition gave: its committed records from `start` up to `next`."""
 
     address: Address
@@ -40,55 +50,57 @@ class Fetch:
     next: int
     end: int  # the partition's last stable offset
     size: int  # bytes, as sent
-    _batches: deque[Any]
+    batches: list[RecordBatch]  # the first may begin before `start`
 
     @classmethod
     def parse(
         cls, address: Address, start: int, end: int, data: bytes, aborted: list[tuple[int, int]]
     ) -> "Fetch":
         """`aborted` holds the producer and first offset of each aborted transaction in `data`."""
-        batches = list(iter(MemoryRecords(data).next_batch, None)) if data else []
-        if set(map(type, batches)) - {DefaultRecordBatch}:
-            raise BrokerError(f"{address.topic} holds records in a format older than Kafka 0.11.")
-        if not all(map(DefaultRecordBatch.validate_crc, batches)):
-            raise BrokerError(
-                f"partition {address.partition} of {address.topic} is corrupt at or after offset "
-                f"{start}: a checksum does not match. Repair the broker's copy."
-            )
+        batches = _split(address, data)
         following = max(start, batches[-1].next_offset) if batches else start
-        if any(batch.attributes & _TRANSACTION_BITS for batch in batches):
-            batches = list(_committed(batches, aborted))
-        return cls(address, start, following, end, len(data), deque(batches))
+        return cls(address, start, following, end, len(data), _committed(batches, aborted))
 
     def records(self) -> Iterator[Record]:
-        """Can be read once: each batch is decompressed when reached and freed when passed."""
-        batches = self._batches
-        if not batches:
-            return iter(())
-        head = batches.popleft()
-        if head.base_offset < self.start:
-            head = dropwhile(lambda record: record.offset < self.start, head)
-        return chain(head, chain.from_iterable(map(deque.popleft, repeat(batches, len(batches)))))
+        """One by one. `kafka.columns` is the way to read many."""
+        for batch in self.batches:
+            yield from (r for r in DefaultRecordBatch(batch.raw) if r.offset >= self.start)
 
 
-def _committed(batches: list[Any], aborted: list[tuple[int, int]]) -> Iterator[Any]:
+def _split(address: Address, data: bytes) -> list[RecordBatch]:
+    """The whole batches. A broker may cut the last one short."""
+    batches, at = [], 0
+    while at + HEADER_BYTES <= len(data):
+        offset, size, magic, crc, attributes, span, time, max_time, producer, records = (
+            _HEADER.unpack_from(data, at)
+        )
+        raw = data[at : (at := at + 12 + size)]
+        if at > len(data):
+            break
+        if magic != 2 or google_crc32c.value(raw[_CHECKED_FROM:]) != crc:
+            raise BrokerError(
+                f"offset {offset} in partition {address.partition} of {address.topic} fails its "
+                "checksum. It is corrupt, or in a format older than Kafka 0.11."
+            )
+        batches.append(
+            RecordBatch(
+                raw, offset, offset + span + 1, attributes, time, max_time, records, producer
+            )
+        )
+    return batches
+
+
+def _committed(batches: list[RecordBatch], aborted: list[tuple[int, int]]) -> list[RecordBatch]:
     coming = sorted(aborted, key=lambda transaction: -transaction[1])
-    aborting = set()
+    aborting, kept = set(), []
     for batch in batches:
         while coming and coming[-1][1] < batch.next_offset:
             aborting.add(coming.pop()[0])
-        if batch.is_control_batch:  # ends the producer's transaction, either way
-            aborting.discard(batch.producer_id)
-        elif not (batch.is_transactional and batch.producer_id in aborting):
-            yield batch
-
-
-def columns(records: Sequence[Record], *, with_keys: bool) -> Records:
-    return Records(
-        [record.value for record in records],
-        [record.key for record in records] if with_keys else None,
-        np.fromiter([record.timestamp or -1 for record in records], np.int64, len(records)),
-    )
+        if batch.attributes & _CONTROL_BIT:  # ends the producer's transaction, either way
+            aborting.discard(batch.producer)
+        elif not (batch.attributes & _TRANSACTIONAL_BIT and batch.producer in aborting):
+            kept.append(batch)
+    return kept
 
 
 class Encoded(NamedTuple):

@@ -11,7 +11,7 @@ from stream_app.serve.holding import DELAY_BOUNDS, Holding
 from stream_app.state.partition import Partition
 from stream_app.worker.context import Context, now_ms
 
-_LONGEST_PAUSE = 0.7  # with the time to publish, an estimate is under a second late
+_LONGEST_PAUSE = 0.8  # with the time to publish, an estimate is under a second late
 _WAVE_CELLS = 1 << 18  # keys times categories built between acknowledgements
 _BACKLOG_RECORDS = 10_000
 

@@ -3,39 +3,32 @@
 from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.events.batch import Batch, Decoded, Records, concatenate, factorize
-from stream_app.events.decoder import Decoder
+from stream_app.events.batch import Batch, Decoded, Records, Reject, concatenate, factorize
+from stream_app.events.decoder import Decoder, slice_size
 from stream_app.events.registry import RegistryUnavailable
-from stream_app.kafka.records import BATCH_BYTES, Address, Fetch, Headers, Record, columns
+from stream_app.kafka.columns import Columns, read_columns
+from stream_app.kafka.records import Address, Encoded, Fetch, RecordBatch
 from stream_app.state.manifest import Manifest
 from stream_app.state.packing import store
 from stream_app.state.records import Origin, Rejected
 from stream_app.state.routing import narrow, split
 from stream_app.worker.context import now_ms
+from stream_app.worker.dead_letters import dead_letters
 
 PARCEL_RECORDS = 1 << 17
 _PARCEL_CELLS = 1 << 22  # bounds the memory of a stream with a number per category
-_SLICE_RECORDS = 1 << 13  # a slice's Python objects fit in the processor's cache
-_LETTER_BYTES = BATCH_BYTES - 5000  # leaves room for the headers
-
-
-@dataclass
-class DeadLetters:
-    keys: list[bytes | None] = field(default_factory=list)
-    values: list[bytes | None] = field(default_factory=list)
-    headers: list[Headers] = field(default_factory=list)
+_SLICE_BYTES = 1 << 20  # as fetched, so perhaps compressed
 
 
 @dataclass
 class Parcel:
     reached: dict[Address, int] = field(default_factory=dict)  # the next offset to read
     batches: dict[int, list[bytes]] = field(default_factory=dict)  # by state partition
-    dead_letters: DeadLetters = field(default_factory=DeadLetters)
+    dead_letters: list[Encoded] = field(default_factory=list)
     events: int = 0
     skipped: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
@@ -47,106 +40,51 @@ def parcels(
     """The parcels, in the order they must be sent. After an error, ask again to retry."""
     stream = manifest.stream
     most = min(PARCEL_RECORDS, _PARCEL_CELLS // (1 if stream.outcome else len(stream.categories)))
-    room = min(most, _SLICE_RECORDS)
-    packer = _Packer(manifest)
-    for fetch in fetches:
-        unread = fetch.records()
-        while records := list(islice(unread, room - len(packer.undecoded))):
-            packer.add(fetch.address, records)
-            if len(packer.undecoded) == room:
-                yield from packer.decode(decoder)
-            if packer.decoded >= most:
-                yield packer.finish()
-                packer = _Packer(manifest)
-        packer.parcel.reached[fetch.address] = fetch.next
-    yield from packer.decode(decoder)
-    yield packer.finish()
+    starts = {fetch.address: fetch.start for fetch in reversed(fetches)}
+    origins = [Origin(*at, manifest.start(*at).epoch, start) for at, start in starts.items()]
+    packer = _Packer(origins, manifest.partitions)
+    for origin, columns in _slices(fetches, list(starts), slice_size(stream)):
+        if packer.records >= most:
+            yield packer.finish()
+            packer = _Packer(origins, manifest.partitions)
+        records = Records(columns.values, columns.keys, columns.times)
+        packer.add(origin, columns, (yield from _decode(decoder, records)))
+    last = packer.finish()
+    last.reached = {fetch.address: fetch.next for fetch in fetches}  # past any markers too
+    yield last
 
 
-class _Packer:
-    """Gathers one parcel. A record's position in it indexes the columns of origin and offset."""
+def _slices(
+    fetches: list[Fetch], addresses: list[Address], size: int
+) -> Iterator[tuple[NDArray[np.intp], Columns]]:
+    """Runs of records that fit the processor's cache, each record with its address's index."""
+    places = {address: place for place, address in enumerate(addresses)}
+    place = np.array([places[fetch.address] for fetch in fetches])
+    start = np.array([fetch.start for fetch in fetches])
+    for sources, batches in _groups(fetches, size):
+        columns = read_columns(batches)
+        source = np.array(sources)[columns.batch]
+        if not (wanted := columns.offsets >= start[source]).all():  # a fetch begins mid-batch
+            source, columns = source[wanted], columns.take(wanted)
+        for first in range(0, len(source), size):
+            rows = slice(first, first + size)
+            yield place[source[rows]], columns.take(rows)
 
-    def __init__(self, manifest: Manifest) -> None:
-        self.parcel = Parcel()
-        self.undecoded: list[Record] = []
-        self.decoded = 0
-        self._manifest = manifest
-        self._origins: dict[Address, tuple[int, Origin]] = {}
-        self._runs: list[tuple[int, NDArray[np.int64]]] = []  # an origin's index, and offsets
-        self._addresses: list[Address] = []  # of each undecoded record
-        self._batches: list[Batch] = []
-        self._rejects: list[int] = []
-        self._reasons: list[str] = []
-        self._arrived = now_ms()
 
-    def add(self, address: Address, records: list[Record]) -> None:
-        first, last = records[0].offset, records[-1].offset
-        if address not in self._origins:
-            origin = Origin(*address, self._manifest.start(*address).epoch, first)
-            self._origins[address] = len(self._origins), origin
-        index, origin = self._origins[address]
-        if last - first + 1 == len(records):
-            offsets = np.arange(first, last + 1)
-        else:  # compaction and transactions leave gaps
-            offsets = np.array([record.offset for record in records])
-        self._runs.append((index, offsets - origin.base))
-        self.undecoded += records
-        self._addresses += [address] * len(records)
-        self.parcel.reached[address] = last + 1
-
-    def decode(self, decoder: Decoder) -> Iterator[RegistryUnavailable]:
-        if not self.undecoded:
-            return
-        records = columns(self.undecoded, with_keys=decoder.reads_keys)
-        batch, rejects, skipped = yield from _decode(decoder, records)
-        self._arrived = int(records.times.min(initial=self._arrived, where=records.times >= 0))
-        batch.record = batch.record + self.decoded
-        self._batches.append(batch)
-        for position, reason, detail in rejects:
-            self._rejects.append(self.decoded + position)
-            self._reasons.append(reason)
-            self._add_dead_letter(position, reason, detail)
-        self.parcel.skipped += skipped
-        self.parcel.events += len(self.undecoded) - len(rejects) - skipped
-        self.decoded += len(self.undecoded)
-        self.undecoded, self._addresses = [], []
-
-    def _add_dead_letter(self, position: int, reason: str, detail: str) -> None:
-        record, (topic, partition) = self.undecoded[position], self._addresses[position]
-        key, value = record.key, record.value or b""
-        headers = [
-            ("reason", reason.encode()),
-            ("detail", detail[:1000].encode(errors="replace")),
-            ("topic", topic.encode()),
-            ("partition", b"%d" % partition),
-            ("offset", b"%d" % record.offset),
-        ]
-        if len(key or b"") + len(value) > _LETTER_BYTES:
-            key = key and key[: _LETTER_BYTES // 2]
-            value = value[: _LETTER_BYTES - len(key or b"")]
-            headers.append(("truncated", b"true"))
-        letters = self.parcel.dead_letters
-        letters.keys.append(key)
-        letters.values.append(value)
-        letters.headers.append(headers)
-
-    def finish(self) -> Parcel:
-        if not self._runs:
-            return self.parcel
-        origins = [origin for _, origin in self._origins.values()]
-        indexes, offsets = zip(*self._runs, strict=True)
-        origin = np.repeat(narrow(np.array(indexes)), list(map(len, offsets)))
-        offset = narrow(np.concatenate(offsets))
-        size = self._manifest.partitions
-        batch = concatenate(self._batches)
-        self.parcel.batches = split(batch, origins, origin, offset, self._arrived, size)
-        if self._rejects:
-            self.parcel.rejected.update(self._reasons)
-            reasons, reason = factorize(self._reasons, len(self._reasons))
-            rows = np.array(self._rejects)
-            rejected = Rejected(origins, origin[rows], offset[rows], reasons, narrow(reason))
-            self.parcel.batches.setdefault(0, []).insert(0, store(rejected))
-        return self.parcel
+def _groups(fetches: list[Fetch], size: int) -> Iterator[tuple[list[int], list[RecordBatch]]]:
+    sources: list[int] = []
+    batches: list[RecordBatch] = []
+    records = held = 0
+    for source, fetch in enumerate(fetches):
+        for batch in fetch.batches:
+            records, held = records + batch.records, held + len(batch.raw)
+            if batches and (records > size or held > _SLICE_BYTES):
+                yield sources, batches
+                sources, batches, records, held = [], [], batch.records, len(batch.raw)
+            sources.append(source)
+            batches.append(batch)
+    if batches:
+        yield sources, batches
 
 
 def _decode(decoder: Decoder, records: Records) -> Generator[RegistryUnavailable, None, Decoded]:
@@ -155,3 +93,61 @@ def _decode(decoder: Decoder, records: Records) -> Generator[RegistryUnavailable
             return decoder.decode(records, now_ms())
         except RegistryUnavailable as error:
             yield error
+
+
+class _Packer:
+    """Gathers one parcel. A record's position in it indexes the columns of origin and offset."""
+
+    def __init__(self, origins: list[Origin], partitions: int) -> None:
+        self.records = 0
+        self._origins = origins
+        self._partitions = partitions
+        self._parcel = Parcel()
+        self._origin: list[NDArray[np.intp]] = []
+        self._offset: list[NDArray[np.int64]] = []
+        self._batches: list[Batch] = []
+        self._rejects: list[NDArray[np.intp]] = []
+        self._reasons: list[str] = []
+        self._arrived = now_ms()
+
+    def add(self, origin: NDArray[np.intp], columns: Columns, decoded: Decoded) -> None:
+        batch, rejects, skipped = decoded
+        batch.record = batch.record + self.records
+        self._batches.append(batch)
+        self._origin.append(origin)
+        self._offset.append(columns.offsets)
+        self._arrived = int(columns.times.min(initial=self._arrived, where=columns.times >= 0))
+        if rejects:
+            self._reject(origin, columns, rejects)
+        self._parcel.skipped += skipped
+        self._parcel.events += len(origin) - len(rejects) - skipped
+        self.records += len(origin)
+
+    def _reject(self, origin: NDArray[np.intp], columns: Columns, rejects: list[Reject]) -> None:
+        positions, reasons, details = zip(*rejects, strict=True)
+        rows = np.array(positions)
+        self._rejects.append(rows + self.records)
+        self._reasons += reasons
+        self._parcel.dead_letters += dead_letters(
+            columns.take(rows), self._origins, origin[rows].tolist(), reasons, details
+        )
+
+    def finish(self) -> Parcel:
+        parcel, origins = self._parcel, self._origins
+        if not self.records:
+            return parcel
+        origin = np.concatenate(self._origin)
+        offset = np.concatenate(self._offset) - np.array([o.base for o in origins])[origin]
+        for last in np.flatnonzero(np.append(np.diff(origin), 1)).tolist():
+            topic, partition, _, base = origins[origin[last]]
+            parcel.reached[Address(topic, partition)] = base + int(offset[last]) + 1
+        origin, offset = narrow(origin), narrow(offset)
+        batch = concatenate(self._batches)
+        parcel.batches = split(batch, origins, origin, offset, self._arrived, self._partitions)
+        if self._rejects:
+            parcel.rejected.update(self._reasons)
+            reasons, reason = factorize(self._reasons, len(self._reasons))
+            rows = np.concatenate(self._rejects)
+            rejected = Rejected(origins, origin[rows], offset[rows], reasons, narrow(reason))
+            parcel.batches.setdefault(0, []).insert(0, store(rejected))
+        return parcel

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from stream_app.events.decoder import Decoder
 from stream_app.events.registry import RegistryUnavailable
 from stream_app.kafka.errors import OutOfRange
-from stream_app.kafka.records import Address, Fetch, encode
+from stream_app.kafka.records import Address, Fetch
 from stream_app.kafka.tail import Tail
 from stream_app.serve.holding import Activity
 from stream_app.state.manifest import Manifest, Start
-from stream_app.worker.context import Context, now_ms, one_per_batch
+from stream_app.worker.context import Context, one_per_batch
 from stream_app.worker.guard import Guard
 from stream_app.worker.parcels import PARCEL_RECORDS, Parcel, parcels
 from stream_app.worker.progress import Progress
@@ -114,12 +114,11 @@ class Route:
                 written = await self._deliver(parcel)
 
     async def _deliver(self, parcel: Parcel) -> dict[int, int]:
-        context, letters = self._context, parcel.dead_letters
+        context = self._context
         # 1. Dead letters. Sent later, a record rejected now and accepted on a retry would be below
         #    the marks and in neither place.
-        if letters.values:
-            batches = encode(letters.keys, letters.values, now_ms(), headers=letters.headers)
-            await context.log.append({Address(context.topics.dead_letters, 0): batches})
+        if parcel.dead_letters:
+            await context.log.append({Address(context.topics.dead_letters, 0): parcel.dead_letters})
             self._report(parcel)
         # 2. Batches. The next parcel waits for these, so no origin's rows ever skip ahead.
         taken = await context.log.append(
