@@ -1,15 +1,11 @@
 """What decoding takes and gives: records in, a columnar batch and its rejects out."""
 
-import struct
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-Item = TypeVar("Item", bound=Hashable)
 
 
 class Records(NamedTuple):
@@ -70,53 +66,3 @@ class Decoded(NamedTuple):
     batch: Batch
     rejects: list[Reject]
     skipped: int
-
-
-def factorize(items: Iterable[Item], size: int) -> tuple[list[Item], NDArray[np.intp]]:
-    """The distinct items in order of appearance, and each item's index among them."""
-    seen: dict[Item, int] = {}
-    first = np.frombuffer(struct.pack(f"{size}n", *map(seen.setdefault, items, count())), np.intp)
-    rank = np.cumsum(first == np.arange(size)) - 1
-    return list(seen), rank[first]
-
-
-def concatenate(batches: Sequence[Batch]) -> Batch:
-    """Join batches that one decoder made."""
-    batches = [batch for batch in batches if len(batch)] or batches[:1]
-    first = batches[0]
-    if len(batches) == 1:
-        return first
-    keys, key = _merge([(b.keys, b.key) for b in batches])
-    labels, outcome = first.labels, None
-    if first.outcome is not None:
-        coded = [(b.labels, b.outcome) for b in batches if b.outcome is not None]
-        if all(b.labels is labels for b in batches):
-            outcome = np.concatenate([codes for _, codes in coded])
-        else:
-            labels, outcome = _merge(coded)
-    values = [b.values for b in batches if b.values is not None]
-    weight = None
-    if any(b.weight is not None for b in batches):
-        weight = np.concatenate(
-            [np.ones(len(b)) if b.weight is None else b.weight for b in batches]
-        )
-    return Batch(
-        keys,
-        labels,
-        np.concatenate([b.record for b in batches]),
-        key,
-        np.concatenate([b.time for b in batches]),
-        outcome,
-        np.concatenate(values) if values else None,
-        weight,
-    )
-
-
-def _merge(
-    coded: Sequence[tuple[Sequence[str], NDArray[Any]]],
-) -> tuple[list[str], NDArray[np.intp]]:
-    starts = np.cumsum([0, *(len(names) for names, _ in coded)])
-    merged, index = factorize(chain.from_iterable(names for names, _ in coded), starts[-1])
-    return merged, np.concatenate(
-        [index[start:][codes] for start, (_, codes) in zip(starts, coded, strict=False)]
-    )

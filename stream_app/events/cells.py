@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.config import as_text
-from stream_app.events.batch import factorize
+from stream_app.events.distinct import factorize
 from stream_app.events.paths import Column, map_or
 
 Codes = NDArray[np.integer[Any]]

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from stream_app.config import Kafka
-from stream_app.events.batch import factorize
+from stream_app.events.distinct import factorize
 from stream_app.events.json_format import FRAME_BYTES, is_framed
 from stream_app.events.paths import Column, Documents, Shape, stand_in
 from stream_app.events.reasons import MAX_RECORD_BYTES, TOO_LARGE, Fault, Unread

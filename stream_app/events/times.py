@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.events.batch import factorize
 from stream_app.events.cells import numbers
+from stream_app.events.distinct import factorize
 from stream_app.events.paths import Column, by_type, map_or
 from stream_app.events.reasons import shown
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.config import Stream
-from stream_app.events.batch import Batch, factorize
+from stream_app.events.batch import Batch
 from stream_app.events.categories import Names, Vectors, in_range, out_of_range
 from stream_app.events.cells import Codes, numbers, texts
+from stream_app.events.distinct import factorize
 from stream_app.events.paths import Column, map_or
 from stream_app.events.reasons import MAX_AHEAD_MS, MAX_TEXT_BYTES, Fault
 from stream_app.events.times import SPELLINGS, milliseconds

@@ -34,7 +34,7 @@ class Columns(NamedTuple):
     values: Spans
 
     def take(self, rows: slice | NDArray[Any]) -> "Columns":
-        return Columns._make(column[rows] for column in self)  # type: ignore[index]
+        return Columns._make(column[rows] for column in self)
 
 
 def read_columns(batches: Sequence[RecordBatch]) -> Columns:

@@ -21,7 +21,7 @@ class Tail:
         self._wait = _SHORTEST_WAIT
         # Kafka ends a fetch's wait when a record arrives. The embedded broker sits it out, so
         # waits start short and grow only while nothing comes.
-        self._longest_wait = 0.1 if log.embedded else 2.0
+        self._longest_wait = 0.2 if log.embedded else 2.0
 
     def __enter__(self) -> Self:
         return self

@@ -50,6 +50,11 @@ class Holding(Mapping[str, Posterior]):
         """Only then is it certain that nobody has been shown a later state than this one."""
         return self.caught_up and self._leased()
 
+    @property
+    def backlog(self) -> bool:
+        """Whether events are waiting, so that work which can be put off should be."""
+        return self.activity.input_lag > 10_000 or self.activity.batches_lag > 4 * self.size
+
     def partition(self, number: int) -> Partition:
         if not self.serving or number not in self.partitions:
             raise Moving(f"Partition {number} of {self.stream.name} is moving between workers.")

@@ -1,9 +1,11 @@
 """Binds the routes to aiohttp: access, parsing, and errors as problem documents."""
 
+import difflib
 import functools
 import hmac
 import ipaddress
 import logging
+import re
 from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
@@ -84,12 +86,20 @@ def _calling(api: Api, route: Route) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         arguments: dict[str, Any] = dict(request.match_info)
         if query:
-            arguments["query"] = msgspec.convert(dict(request.query), query, strict=False)
+            arguments["query"] = _read_query(dict(request.query), query)
         if body:
             arguments["body"] = msgspec.json.decode(await request.read(), type=body)
         return _json(await route.handler(api, **arguments))
 
     return handle
+
+
+def _read_query(given: dict[str, str], kind: Any) -> Any:
+    """A stray parameter is ignored, but a misspelt one would give a wrong answer in silence."""
+    for name in given.keys() - kind.__struct_fields__:
+        for meant in difflib.get_close_matches(name.lower(), kind.__struct_fields__, 1, 0.75):
+            raise QueryError(f"{name}: unknown parameter. Did you mean {meant!r}?")
+    return msgspec.convert(given, kind, strict=False)
 
 
 def _gate(http: Http, public: set[str]) -> Callable[..., Any]:
@@ -135,7 +145,9 @@ def _explain(request: web.Request, error: Exception) -> web.Response:
         case NoSuchStream():
             return _problem(404, str(error))
         case QueryError() | msgspec.ValidationError():
-            return _problem(422, str(error).replace("`$.", "`"))
+            return _problem(
+                422, re.sub(r"Expected (.*) - at `\$\.(.*)`", r"\2: expected \1.", str(error))
+            )
         case msgspec.DecodeError() | UnicodeError() | RecursionError() | web.RequestPayloadError():
             return _problem(400, f"The request cannot be read: {error}")
         case web.HTTPRequestEntityTooLarge():

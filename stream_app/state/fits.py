@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from stream_app.config import Stream
-from stream_app.events.batch import factorize
+from stream_app.events.distinct import factorize
 from stream_app.models import MODELS, archetypes, themes
 from stream_app.models.categorical import named
 from stream_app.models.columns import Plain

@@ -1,7 +1,8 @@
 """Which row each key has, and the keys in alphabetical order."""
 
 from bisect import bisect_right
-from itertools import compress, repeat
+from collections.abc import Iterable
+from itertools import chain, compress, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +10,18 @@ from numpy.typing import NDArray
 from stream_app.models.columns import BLANK, Indices
 
 _FEW = 4096  # sorting this many keys is quicker than bringing the whole order up to date
+_NUMBERS = list(range(1 << 16))
+
+
+def _numbers(start: int, stop: int) -> Iterable[int]:
+    """Row numbers as objects that all partitions share, which saves 32 bytes a key."""
+    return chain(_NUMBERS[start:stop], range(max(start, len(_NUMBERS)), stop))
 
 
 class Keys:
     def __init__(self, names: list[str]) -> None:
         self.names = names
-        self._rows = dict(zip(names, range(len(names)), strict=True))
+        self._rows = dict(zip(names, _numbers(0, len(names)), strict=True))
         self._order = np.zeros(0, np.int32)  # the first rows, sorted by key; extended on demand
 
     def find(self, names: list[str]) -> Indices:
@@ -23,7 +30,7 @@ class Keys:
 
     def append(self, names: list[str]) -> None:
         size = len(self.names)
-        self._rows.update(zip(names, range(size, size + len(names)), strict=True))
+        self._rows.update(zip(names, _numbers(size, size + len(names)), strict=True))
         self.names += names
 
     def at(self, rows: NDArray[np.integer]) -> list[str]:

@@ -13,7 +13,6 @@ from stream_app.worker.context import Context, now_ms
 
 _LONGEST_PAUSE = 0.8  # with the time to publish, an estimate is under a second late
 _WAVE_CELLS = 1 << 18  # keys times categories built between acknowledgements
-_BACKLOG_RECORDS = 10_000
 
 
 class Publisher:
@@ -25,13 +24,6 @@ class Publisher:
         # Held while changes are on their way. A snapshot taken then would leave them out.
         self.lock = asyncio.Lock()
 
-    @property
-    def backlog(self) -> bool:
-        activity = self._holding.activity
-        return (
-            activity.input_lag > _BACKLOG_RECORDS or activity.batches_lag > 4 * self._holding.size
-        )
-
     async def run(self) -> None:
         """Publish at once when that is cheap. Otherwise wait, so that changes coalesce."""
         self.wake.set()
@@ -42,7 +34,7 @@ class Publisher:
             await self.publish()
             took = time.monotonic() - began
             while (waited := time.monotonic() - began) < _LONGEST_PAUSE and (
-                self.backlog or waited < 2 * took
+                self._holding.backlog or waited < 2 * took
             ):
                 await asyncio.sleep(min(0.02, took + 0.001))
 

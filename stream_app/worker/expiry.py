@@ -11,7 +11,7 @@ async def keep_expiring(context: Context, holding: Holding, ttl: float) -> None:
     while True:
         await asyncio.sleep(min(max(ttl / 10, 0.25), 60))
         # A key is not idle if its next event is only waiting to be read.
-        if not holding.serving or holding.activity.input_lag > 10_000:
+        if not holding.serving or holding.backlog:
             continue
         before = now_ms() - int(ttl * 1000)
         stale = [

@@ -17,13 +17,17 @@ from stream_app.worker.context import Context
 
 logger = logging.getLogger(__name__)
 
+_BACKLOG_PAUSE = 30  # seconds
 _REST = 10  # times a fit's own processor time, so that fits never crowd out events
 
 
 async def keep_fitting(context: Context, holding: Holding, cluster: Cluster, name: str) -> None:
     fitted_at = None
     while True:
-        await asyncio.sleep(1)
+        for _ in range(_BACKLOG_PAUSE):
+            await asyncio.sleep(1)
+            if not holding.backlog:
+                break
         # Either error means that workers or settings are changing; the next turn tries again.
         with contextlib.suppress(Moving, QueryError):
             standing = await cluster.ask_all(holding, Standing(name))

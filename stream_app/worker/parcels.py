@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.events.batch import Batch, Decoded, Records, Reject, concatenate, factorize
+from stream_app.events.batch import Decoded, Records, Reject
 from stream_app.events.decoder import Decoder, slice_size
+from stream_app.events.distinct import factorize
+from stream_app.events.joining import Joiner
 from stream_app.events.registry import RegistryUnavailable
 from stream_app.kafka.columns import Columns, read_columns
 from stream_app.kafka.records import Address, Encoded, Fetch, RecordBatch
@@ -19,7 +21,7 @@ from stream_app.state.routing import narrow, split
 from stream_app.worker.context import now_ms
 from stream_app.worker.dead_letters import dead_letters
 
-PARCEL_RECORDS = 1 << 17
+PARCEL_RECORDS = 1 << 18
 _PARCEL_CELLS = 1 << 22  # bounds the memory of a stream with a number per category
 _SLICE_BYTES = 1 << 20  # as fetched, so perhaps compressed
 
@@ -42,11 +44,11 @@ def parcels(
     most = min(PARCEL_RECORDS, _PARCEL_CELLS // (1 if stream.outcome else len(stream.categories)))
     starts = {fetch.address: fetch.start for fetch in reversed(fetches)}
     origins = [Origin(*at, manifest.start(*at).epoch, start) for at, start in starts.items()]
-    packer = _Packer(origins, manifest.partitions)
+    packer = _Packer(origins, manifest)
     for origin, columns in _slices(fetches, list(starts), slice_size(stream)):
         if packer.records >= most:
             yield packer.finish()
-            packer = _Packer(origins, manifest.partitions)
+            packer = _Packer(origins, manifest)
         records = Records(columns.values, columns.keys, columns.times)
         packer.add(origin, columns, (yield from _decode(decoder, records)))
     last = packer.finish()
@@ -98,14 +100,14 @@ def _decode(decoder: Decoder, records: Records) -> Generator[RegistryUnavailable
 class _Packer:
     """Gathers one parcel. A record's position in it indexes the columns of origin and offset."""
 
-    def __init__(self, origins: list[Origin], partitions: int) -> None:
+    def __init__(self, origins: list[Origin], manifest: Manifest) -> None:
         self.records = 0
         self._origins = origins
-        self._partitions = partitions
+        self._partitions = manifest.partitions
         self._parcel = Parcel()
         self._origin: list[NDArray[np.intp]] = []
         self._offset: list[NDArray[np.int64]] = []
-        self._batches: list[Batch] = []
+        self._joiner = Joiner(open_outcomes=not manifest.stream.categories)
         self._rejects: list[NDArray[np.intp]] = []
         self._reasons: list[str] = []
         self._arrived = now_ms()
@@ -113,7 +115,7 @@ class _Packer:
     def add(self, origin: NDArray[np.intp], columns: Columns, decoded: Decoded) -> None:
         batch, rejects, skipped = decoded
         batch.record = batch.record + self.records
-        self._batches.append(batch)
+        self._joiner.add(batch)
         self._origin.append(origin)
         self._offset.append(columns.offsets)
         self._arrived = int(columns.times.min(initial=self._arrived, where=columns.times >= 0))
@@ -142,7 +144,7 @@ class _Packer:
             topic, partition, _, base = origins[origin[last]]
             parcel.reached[Address(topic, partition)] = base + int(offset[last]) + 1
         origin, offset = narrow(origin), narrow(offset)
-        batch = concatenate(self._batches)
+        batch = self._joiner.finish()
         parcel.batches = split(batch, origins, origin, offset, self._arrived, self._partitions)
         if self._rejects:
             parcel.rejected.update(self._reasons)

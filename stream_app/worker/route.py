@@ -21,7 +21,7 @@ from stream_app.worker.progress import Progress
 
 logger = logging.getLogger(__name__)
 
-_ROUND_BYTES = 6 << 20
+_ROUND_BYTES = 12 << 20
 _LINGER = 0.005  # under light load, lets a few events share a round's fixed cost
 _REPORT_SECONDS = 60
 

@@ -188,4 +188,4 @@ def _tune_interpreter() -> None:
     gc.collect()
     gc.freeze()
     gc.set_threshold(100_000, 20, 50)
-    sys.setswitchinterval(0.002)  # how long the loop waits for the decoding thread
+    sys.setswitchinterval(0.004)  # how long the loop waits for the decoding thread

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.config import read_stream
-from stream_app.events.batch import concatenate
 from stream_app.events.decoder import Decoder
+from stream_app.events.joining import Joiner
 from tests.events.fates import DICE, NOW, STATS, decode, fates, fates_of, records
 
 ROLL = {"die": "red", "face": 4}
@@ -213,7 +213,10 @@ def test_a_detail_names_the_field():
 def test_slices_join_to_the_whole():
     decoder = Decoder(read_stream("s", {"model": "open", "key": "die", "outcome": "face"}))
     events = [{"die": n % 3, "face": n % 5} for n in range(40)]
-    joined = concatenate([decoder.decode(records(events[n::40]), NOW).batch for n in range(40)])
+    joiner = Joiner(open_outcomes=True)
+    for n in range(40):
+        joiner.add(decoder.decode(records(events[n::40]), NOW).batch)
+    joined = joiner.finish()
     rows = zip(joined.key, joined.outcome, strict=True)
     assert [{"die": int(joined.keys[k]), "face": int(joined.labels[o])} for k, o in rows] == events
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from stream_app.config import read_stream
-from stream_app.events.batch import Batch, factorize
+from stream_app.events.batch import Batch
+from stream_app.events.distinct import factorize
 from stream_app.state.posteriors import Posteriors
 
 ABC = ["a", "b", "c"]

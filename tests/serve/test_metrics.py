@@ -9,7 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from scipy import special, stats
 
 from stream_app.config.stream import read_stream
-from stream_app.events.batch import Batch, factorize
+from stream_app.events.batch import Batch
+from stream_app.events.distinct import factorize
 from stream_app.serve.holding import Holding
 from stream_app.serve.metrics import CATALOGUE, MAX_CATEGORY_SERIES, Metrics
 from stream_app.state.manifest import Manifest

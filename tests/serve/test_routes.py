@@ -114,6 +114,7 @@ def test_joint_queries_agree_with_scipy(worker, tally):
         (f"{DICE}/keys?order=evidence", None, 422),
         (f"{DICE}/keys?cursor=nonsense", None, 422),
         (f"{DICE}/keys/d1?level=nan", None, 422),
+        (f"{DICE}/keys/d1?levl=0.5", None, 422),
         (f"{DICE}/keys/d1?at=soon", None, 422),
         (f"{DICE}/keys/d1/samples?n=1000000000", None, 422),
         (f"{DICE}/keys/d1/density?point=1,2", None, 422),
