@@ -1,22 +1,31 @@
-"""Decoding speed of each input form, against flat JSON in the same run.
+"""The cost of each input form, against flat JSON in the same run: `python -m benchmarks.formats`.
 
-python -m benchmarks.formats
+It is the processor time of the worker's own code, in process, from uncompressed record batches to
+folded state and dead letters. The network and the estimates, which no form changes, are left out.
 """
 
 import gc
 import json
+import struct
 import time
 from datetime import UTC, datetime
+from itertools import repeat
+from statistics import median
 
 import numpy as np
 
 from stream_app.config import Kafka, read_stream
 from stream_app.events.decoder import Decoder
-from tests.events.fates import DICE, NOW, STATS, records
+from stream_app.kafka.records import Address, Fetch, encode
+from stream_app.state.manifest import Manifest
+from stream_app.state.partition import Partition
+from stream_app.worker.parcels import parcels
+from tests.events.fates import DICE, STATS, records
 from tests.events.registry_stub import RegistryStub
 from tests.events.serializers import as_avro, as_protobuf, avro_record
 
-SLICE, ROUNDS, KEYS = 8000, 25, 100_000
+EVENTS, ROUNDS, KEYS = 64_000, 9, 100_000
+NOW = 1_767_225_600_000
 FIELDS = [
     {"type": "string", "optional": False, "field": "die"},
     {"type": "int32", "optional": False, "field": "face"},
@@ -42,8 +51,8 @@ def dice_events(count):
 
 
 def forms(registry):
-    rolls = dice_events(SLICE)
-    times = range(NOW - 137 * SLICE, NOW, 137)
+    rolls = dice_events(EVENTS)
+    times = range(NOW - 137 * EVENTS, NOW, 137)
     timed = [roll | {"t": at} for roll, at in zip(rolls, times, strict=True)]
     builds = [{"die": roll["die"], "stats": [roll["face"], 3, 7 - roll["face"]]} for roll in rolls]
     inserts = [{"before": None, "after": roll, "source": SOURCE, "op": "c"} for roll in rolls]
@@ -89,36 +98,56 @@ def forms(registry):
             as_avro(registry, avro_record(die="string", face="int"), rolls),
         ),
         "Protobuf": (DICE | {"format": "protobuf"}, as_protobuf(registry, [PROTO], "Roll", rolls)),
-        "one broken record": (DICE, spoiled(b'{"die": }', SLICE)),
+        "one broken record": (DICE, spoiled(b'{"die": }', EVENTS)),
         "half unknown category": (DICE, spoiled({"die": "x", "face": 9}, 2)),
         "half not JSON": (DICE, spoiled(b"nonsense", 2)),
     }
+
+
+def work(stream, kafka, events):
+    """What a worker does with these events, from record batches to folded state."""
+    address, data, offset = Address("rolls", 0), b"", 0
+    values = records(events).values
+    for batch in encode(repeat(None), values, NOW):
+        data += struct.pack(">q", offset) + batch.data[8:]
+        offset += batch.records
+    decoder = Decoder(stream, kafka)
+    manifest = Manifest(
+        revision=1, base=0, partitions=16, batches_id=None, stream=stream, inputs={}, widths=()
+    )
+
+    def run():
+        partitions = [Partition(manifest, 1) for _ in range(manifest.partitions)]
+        for parcel in parcels([Fetch.parse(address, 0, offset, data, [])], decoder, manifest):
+            for number, stored in parcel.batches.items():
+                for value in stored:
+                    partitions[number].apply(partitions[number].next_offset, value)
+        return partitions[0].dead_letters.total()
+
+    return run, sum(map(len, values)) / len(values)
 
 
 def main():
     with RegistryStub() as registry:
         kafka = Kafka(schema_registry=registry.url)
         cases = {
-            name: (Decoder(read_stream("s", settings), kafka), records(events))
+            name: work(read_stream("s", settings), kafka, events)
             for name, (settings, events) in forms(registry).items()
         }
         gc.freeze()
-        gc.set_threshold(200_000)
-        best = dict.fromkeys(cases, float("inf"))
+        gc.set_threshold(100_000, 20, 50)
+        seconds = {name: [] for name in cases}
         for _ in range(ROUNDS):  # in turn, so that a busy moment slows every form alike
-            for name, (decoder, slice_) in cases.items():
+            for name, (run, _) in cases.items():
                 start = time.thread_time()
-                decoded = decoder.decode(slice_, NOW)
-                best[name] = min(best[name], time.thread_time() - start)
-                assert len(decoded.rejects) == {"one": 1, "half": SLICE // 2}.get(
-                    name.split()[0], 0
-                )
-                del decoded
+                rejected = run()
+                seconds[name].append(time.thread_time() - start)
+                assert rejected == {"one": 1, "half": EVENTS // 2}.get(name.split()[0], 0)
     print("| form | bytes | ns per record | speed against flat JSON |\n|---|--:|--:|--:|")
-    for name, seconds in best.items():
-        size = sum(map(len, cases[name][1].values)) / SLICE
-        ratio = best["flat JSON"] / seconds
-        print(f"| {name} | {size:.0f} | {seconds / SLICE * 1e9:.0f} | {ratio:.2f} |")
+    for name, (_, size) in cases.items():
+        cost = median(seconds[name])
+        ratio = median(seconds["flat JSON"]) / cost
+        print(f"| {name} | {size:.0f} | {cost / EVENTS * 1e9:.0f} | {ratio:.2f} |")
 
 
 if __name__ == "__main__":
