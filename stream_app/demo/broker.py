@@ -15,9 +15,12 @@ from stream_app.kafka.errors import BrokerError
 class EmbeddedBroker:
     """A context manager. The broker also ends if this process dies."""
 
+    def __init__(self, nodes: int = 1) -> None:
+        self._nodes = nodes
+
     def __enter__(self) -> Self:
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "stream_app.demo.broker"],
+            [sys.executable, "-m", "stream_app.demo.broker", str(self._nodes)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -33,16 +36,10 @@ class EmbeddedBroker:
 
     def create_topic(self, name: str, partitions: int) -> None:
         """Without this, a topic appears on first use, with four partitions."""
-        self._call("topic_create", name, partitions, 1)
+        self.call("topic_create", name, partitions, self._nodes)
 
-    def go_down(self) -> None:
-        """Drop all connections and refuse new ones, keeping the data."""
-        self._call("broker_set_down", 1)
-
-    def come_up(self) -> None:
-        self._call("broker_set_up", 1)
-
-    def _call(self, *call: str | int) -> None:
+    def call(self, *call: str | int) -> None:
+        """One of librdkafka's `rd_kafka_mock_` functions, by the rest of its name."""
         print(json.dumps(call), file=self._process.stdin, flush=True)
         if (code := self._answer()) != "0":
             raise BrokerError(f"the embedded broker refused {call}: error {code}")
@@ -54,7 +51,7 @@ class EmbeddedBroker:
         raise BrokerError("the embedded broker has stopped")
 
 
-def _serve() -> None:
+def _serve(nodes: int) -> None:
     """Print the address, then make each call that comes on standard input, until that closes."""
     from confluent_kafka import cimpl
 
@@ -69,7 +66,7 @@ def _serve() -> None:
     settings = call("conf_new", ctypes.c_void_p)
     call("conf_set", ctypes.c_int, settings, "log_level", "0", None, ctypes.c_size_t(0))
     client = call("new", ctypes.c_void_p, 0, settings, None, ctypes.c_size_t(0))
-    cluster = call("mock_cluster_new", ctypes.c_void_p, client, 1)
+    cluster = call("mock_cluster_new", ctypes.c_void_p, client, nodes)
     call("mock_group_initial_rebalance_delay_ms", None, cluster, 0)
     print(call("mock_cluster_bootstraps", ctypes.c_char_p, cluster).decode(), flush=True)
     for line in sys.stdin:
@@ -78,4 +75,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(int(sys.argv[1]))

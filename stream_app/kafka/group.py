@@ -35,6 +35,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             kafka, request_timeout_ms=self._rebalance_ms + 5000, metadata_max_age_ms=5000
         )
         self._subscription = SubscriptionState()
+        self._subscription.register_fetch_waiters(set())  # reporting an error wakes these
         self._coordinator: Any = None
         self._has_assignment = False
 

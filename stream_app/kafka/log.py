@@ -1,8 +1,6 @@
 """Reads and appends record batches. An outage is waited out; a refusal is a `BrokerError`."""
 
 import asyncio
-import logging
-import time
 from collections.abc import AsyncIterator, Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any, Self
 
@@ -13,10 +11,9 @@ from aiokafka.protocol.produce import ProduceRequest
 
 from stream_app.config import Kafka
 from stream_app.kafka.errors import BrokerError, OutOfRange
+from stream_app.kafka.outages import Outages
 from stream_app.kafka.private import Client
 from stream_app.kafka.records import Address, Encoded, Fetch
-
-logger = logging.getLogger(__name__)
 
 _ALL_REPLICAS = -1
 _READ_COMMITTED = 1
@@ -37,8 +34,7 @@ class Log:
     def __init__(self, kafka: Kafka, *, embedded: bool) -> None:
         self.embedded = embedded
         self._client = Client(kafka, request_timeout_ms=_TIMEOUT_MS + 5000)
-        self._failing_since: float | None = None
-        self._reported = False
+        self._outages = Outages()
 
     async def __aenter__(self) -> Self:
         await self._client.connect()
@@ -130,55 +126,45 @@ class Log:
             topics.setdefault(topic, []).append((partition, *rest))
         leader = self._client.leader(next(iter(arguments)))
         answers: dict[Address, list[Any]] = {}
-        failure: Exception | None = None
+        failures: dict[Address, str] = {}
+        message = request(list(topics.items()))
         try:
             if leader is None:
                 raise errors.LeaderNotAvailableError(next(iter(topics)))
-            response = await self._client.send(leader, request(list(topics.items())), group=lane)
+            response = await self._client.send(leader, message, group=lane)
         except errors.KafkaError as error:
             if not error.retriable:
                 raise BrokerError(f"Kafka refused a request: {error}") from None
-            failure = error
+            failures = dict.fromkeys(arguments, str(error))
         else:
             for topic, partitions in response.topics:
                 for partition, code, *answer in partitions:
                     address = Address(topic, partition)
                     if code:
-                        failure = _retriable(code, address, arguments[address])
+                        failures[address] = _retriable(code, address, arguments[address])
                     else:
                         answers[address] = answer
-        self._note(failure)
-        if failure is not None:
+        self._outages.note(type(message), answers, failures)
+        if failures:
             # The first miss on a topic is only that its leaders have not been looked up yet.
             pause = asyncio.sleep(0 if self._client.track(topics) else _BACKOFF)
             await asyncio.gather(self._client.force_metadata_update(), pause)
         return answers
 
-    def _note(self, failure: Exception | None) -> None:
-        """Log an outage once, and its end once."""
-        if failure is None:
-            if self._reported:
-                logger.info("Kafka answers again")
-            self._failing_since, self._reported = None, False
-        elif self._failing_since is None:
-            self._failing_since = time.monotonic()
-        elif not self._reported and time.monotonic() - self._failing_since > 3:
-            logger.warning("Kafka does not answer; waiting for it (%s)", failure)
-            self._reported = True
 
-
-def _retriable(code: int, address: Address, arguments: tuple[Any, ...]) -> Exception:
+def _retriable(code: int, address: Address, arguments: tuple[Any, ...]) -> str:
     kind = errors.for_code(code)
     if kind is errors.OffsetOutOfRangeError:
         raise OutOfRange(*address, arguments[0])
-    if not (kind.retriable or kind in _PASSING):
+    name = f"error {code}" if kind is errors.UnknownError else str(kind.__name__)
+    if not (kind.retriable or code in _PASSING):
         raise BrokerError(
-            f"Kafka refused partition {address.partition} of {address.topic}: {kind.__name__}. "
+            f"Kafka refused partition {address.partition} of {address.topic}: {name}. "
             "Check the topic's ACLs and settings."
         )
-    failure: Exception = kind(address.topic)
-    return failure
+    return name
 
 
-# Kafka's own client retries these; aiokafka does not mark them so.
-_PASSING = {errors.for_code(code) for code in (9, 19, 20, 56, 74, 75, 78)}
+# The error codes that pass, beside those that aiokafka marks so: those that Kafka's own client
+# retries, and -1, a broker's unexplained failure.
+_PASSING = {-1, 9, 19, 20, 56, 74, 75, 78, 89, 100, 103}

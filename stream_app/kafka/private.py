@@ -9,13 +9,16 @@ from typing import Any
 import aiokafka.client
 from aiokafka import errors
 from aiokafka.consumer.group_coordinator import GroupCoordinator
-from aiokafka.protocol.group import HeartbeatRequest, SyncGroupRequest
+from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, SyncGroupRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.config import Kafka
 from stream_app.kafka.clients import aiokafka_settings
 from stream_app.kafka.errors import BrokerError
 from stream_app.kafka.records import Address
+
+_REBALANCING = errors.RebalanceInProgressError.errno
 
 # As shipped, asking about a deleted topic makes the broker create an empty one in its place.
 aiokafka.client.MetadataRequest = functools.partial(
@@ -45,6 +48,16 @@ class Client(aiokafka.client.AIOKafkaClient):  # type: ignore[misc]
         self._topics: set[str] = self._topics | new
         return bool(new)
 
+    async def _metadata_update(self, cluster: Any, topics: set[str]) -> bool:
+        """As shipped, it asks only the brokers it last heard of, which may all be gone for good."""
+        if await super()._metadata_update(cluster, topics):
+            return True
+        try:
+            await self.bootstrap()
+        except errors.KafkaError:
+            return False
+        return bool(await super()._metadata_update(cluster, topics))
+
     def close_lane(self, lane: Hashable) -> None:
         for name in [name for name in self._conns if name[1] is lane]:
             self._conns.pop(name).close()
@@ -64,6 +77,13 @@ class Coordinator(GroupCoordinator):  # type: ignore[misc]
         # aiokafka counts "rebalance in progress" as a good heartbeat. For the lease it is not.
         if isinstance(request, HeartbeatRequest | SyncGroupRequest) and response.error_code == 0:
             self.confirmed_at = sent
+        # It takes a refusal to read commits for there being none.
+        elif isinstance(request, OffsetFetchRequest) and response.error_code:
+            self.coordinator_dead()
+            raise errors.for_code(response.error_code)(self.group_id)
+        # It gives up on a join that Kafka's own client tries again.
+        elif isinstance(request, JoinGroupRequest) and response.error_code == _REBALANCING:
+            response.error_code = errors.GroupLoadInProgressError.errno
         return response
 
     async def _perform_assignment(self, response: Any) -> Any:

@@ -13,7 +13,7 @@ from stream_app.state.errors import Unreadable
 from stream_app.state.manifest import Manifest
 from stream_app.state.packing import restore
 from stream_app.state.posteriors import Posteriors
-from stream_app.state.records import Change, Expire, Fit, Rejected, Rows
+from stream_app.state.records import Change, Expire, Fit, Rejected, Rows, Truncated
 
 # For each input partition, as (topic, partition, epoch): the first offset not yet seen.
 Marks = dict[tuple[str, int, int], int]
@@ -64,6 +64,8 @@ class Partition:
     def apply(self, offset: int, stored: bytes) -> None:
         """Fold the record at this offset of the batches partition."""
         change = restore(stored, Change)
+        if isinstance(change, Truncated):
+            raise Unreadable("the log was truncated here")
         self.next_offset = offset + 1
         match change:
             case Rows():

@@ -60,4 +60,8 @@ class Fit(Struct, tag="fit"):
     data: Any
 
 
-Change = Manifest | Rows | Rejected | Expire | Fit
+class Truncated(Struct, tag="truncated"):
+    """Records that had been acknowledged before this one are gone. No fold gets past it."""
+
+
+Change = Manifest | Rows | Rejected | Expire | Fit | Truncated

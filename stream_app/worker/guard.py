@@ -11,6 +11,7 @@ from stream_app.kafka.records import Address
 from stream_app.state.errors import StateError
 from stream_app.state.manifest import Manifest
 from stream_app.state.partition import Partition
+from stream_app.state.records import Truncated
 from stream_app.worker.context import Context
 
 logger = logging.getLogger(__name__)
@@ -90,6 +91,16 @@ class Guard:
         for address, end in (await self._context.log.ends(counted)).items():
             if counted[address] > end:
                 raise await self.explain(OutOfRange(*address, counted[address]))
+
+    async def check_log(self, error: OutOfRange) -> None:
+        """A batches partition may lose its beginning to a newer snapshot, but never its end."""
+        context, address = self._context, Address(error.topic, error.partition)
+        if address != context.batches(error.partition):
+            return
+        if error.offset >= (await context.log.starts([address]))[address]:
+            # Without this mark, the next worker would take the shorter log for the whole.
+            await context.announce(Truncated(), [error.partition])
+            raise context.stop(f"partition {error.partition} of {error.topic} was truncated.")
 
     async def explain(self, error: OutOfRange) -> StateError:
         """Why an input does not hold an offset that it should."""

@@ -23,6 +23,7 @@ from stream_app.worker.dead_letters import dead_letters
 
 PARCEL_RECORDS = 1 << 18
 _PARCEL_CELLS = 1 << 22  # bounds the memory of a stream with a number per category
+_REJECTED_ROWS = 1 << 16  # in one stored record, which must fit the broker's limit
 _SLICE_BYTES = 1 << 20  # as fetched, so perhaps compressed
 
 
@@ -150,6 +151,10 @@ class _Packer:
             parcel.rejected.update(self._reasons)
             reasons, reason = factorize(self._reasons, len(self._reasons))
             rows = np.concatenate(self._rejects)
-            rejected = Rejected(origins, origin[rows], offset[rows], reasons, narrow(reason))
-            parcel.batches.setdefault(0, []).insert(0, store(rejected))
+            origin, offset, reason = origin[rows], offset[rows], narrow(reason)
+            parts = (slice(at, at + _REJECTED_ROWS) for at in range(0, len(rows), _REJECTED_ROWS))
+            parcel.batches.setdefault(0, [])[:0] = (
+                store(Rejected(origins, origin[part], offset[part], reasons, reason[part]))
+                for part in parts
+            )
         return parcel

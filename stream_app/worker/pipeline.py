@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import AsyncIterable, Collection
 from concurrent.futures import Executor
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -102,7 +103,9 @@ class Pipeline:
                     context, self._manifest, inputs, progress, self._guard, self.holding.activity
                 )
                 await self._run(route, cluster)
-            except* OutOfRange:
+            except* OutOfRange as errors:
+                self.holding.caught_up = False
+                await self._guard.check_log(cast(OutOfRange, errors.exceptions[0]))
                 self.keep_only([])  # another worker has deleted log that this state still needs
             finally:
                 self.holding.caught_up = False

@@ -111,6 +111,8 @@ class Route:
             parcel = await self._outbox.get()
             await folded(written)  # route must not run away from fold
             async with self.sending:
+                if self._closed:  # the parcel before this one may have been dropped
+                    return
                 written = await self._deliver(parcel)
 
     async def _deliver(self, parcel: Parcel) -> dict[int, int]:

@@ -116,14 +116,14 @@ class Broker:
     def away(self):
         """On real Kafka, `KAFKA_STOP` and `KAFKA_START` are the shell commands that do it."""
         if self.embedded:
-            self.embedded.go_down()
+            self.embedded.call("broker_set_down", 1)
         else:
             subprocess.run(os.environ["KAFKA_STOP"], shell=True, check=True)
         try:
             yield
         finally:
             if self.embedded:
-                self.embedded.come_up()
+                self.embedded.call("broker_set_up", 1)
             else:
                 subprocess.run(os.environ["KAFKA_START"], shell=True, check=True)
 

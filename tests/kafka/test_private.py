@@ -9,6 +9,7 @@ import aiokafka.client
 import faust
 import pytest
 from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.errors import GroupLoadInProgressError
 from aiokafka.protocol.group import HeartbeatRequest
 from faust.web.drivers.aiohttp import Web
 
@@ -36,7 +37,7 @@ def test_overridden_hooks_are_still_called(owner, hook, caller):
 
 
 def test_metadata_requests_never_create_topics():
-    assert "MetadataRequest(" in inspect.getsource(Client._metadata_update)
+    assert "MetadataRequest(" in inspect.getsource(aiokafka.client.AIOKafkaClient._metadata_update)
     request = aiokafka.client.MetadataRequest(["gone"]).prepare({3: (4, 4)})
     assert request.allow_auto_topic_creation is False
 
@@ -67,6 +68,18 @@ def test_only_an_error_free_heartbeat_renews_the_lease(monkeypatch, error_code, 
     coordinator.confirmed_at = 0
     asyncio.run(coordinator._send_req(HeartbeatRequest("group", 1, "member")))
     assert (coordinator.confirmed_at > 0) == renewed
+
+
+def test_a_refusal_to_read_commits_is_not_taken_for_there_being_none(monkeypatch):
+    async def answer(_self, _request):
+        return SimpleNamespace(error_code=14, topics=[])  # the coordinator is still loading
+
+    monkeypatch.setattr(GroupCoordinator, "_send_req", answer)
+    coordinator = Coordinator.__new__(Coordinator)
+    coordinator.group_id, coordinator.coordinator_id = "group", None
+    with pytest.raises(GroupLoadInProgressError) as refusal:
+        asyncio.run(coordinator._do_fetch_commit_offsets([Address("rolls", 0)]))
+    assert refusal.value.retriable
 
 
 def test_an_agents_error_is_reported_and_faust_leaves_no_trace(tmp_path, monkeypatch):
