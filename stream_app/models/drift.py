@@ -3,7 +3,10 @@
 With S the counts since the last alarm, F a short memory of them, and c a block of size B:
 
     a = 1 + S;  old = a − F;  b = F + old·min(1, 100/Σold)
-    R ← (R + B)·P(c | b)/P(c | a);  S ← S + c;  F ← F·2^(−B/100) + c
+    R ← (R + min(B, 100))·P(c | b)/P(c | a);  S ← S + c;  F ← F·2^(−B/100) + c
+
+B stands for the places where a change could have begun. Uncapped, one event that counts a million
+would be an alarm by itself.
 
 S and F are linear in the blocks, so all the blocks of a batch are scored at once as if no alarm
 came. Only what follows an alarm is scored again.
@@ -132,7 +135,8 @@ class Drift:
         np.add.at(recent.reshape(-1), cell, count * np.exp2((after - whole[key[block]]) / MEMORY))
         np.add.at(since.reshape(-1), cell, count)
         statistic = self._columns["drift_statistic"][rows].tolist()
-        alarms = _first_alarms(statistic, key, size, np.exp(np.minimum(log_ratio, 50)))
+        ratio = np.exp(np.minimum(log_ratio, 50))
+        alarms = _first_alarms(statistic, key, np.minimum(size, MEMORY), ratio)
         since[key[alarms]] = recent[key[alarms]] = 0
         self._columns["drift_alarms"][rows[key[alarms]]] += 1
         self._columns["drift_statistic"][rows] = statistic

@@ -21,7 +21,7 @@ def one_at_a_time(rows, times):
         old = 1 + since - recent
         forgetful = recent + old * min(1, 100 / old.sum())
         ratio = evidence(block, forgetful) - evidence(block, 1 + since)
-        statistic = (statistic + size) * np.exp(min(ratio, 100))
+        statistic = (statistic + min(size, 100)) * np.exp(min(ratio, 100))
         since, recent, block = since + block, recent * 2 ** (-size / 100) + block, block * 0
         if statistic >= 1e6:
             statistic, since, recent = 0.0, block, block
@@ -63,3 +63,13 @@ def test_a_steady_die_is_quiet_and_a_changed_one_is_found():
     assert one(posteriors)["drift"]["alarms"] == 0
     posteriors.fold(batch("k", rng.choice(3, 1000, p=[0.6, 0.2, 0.2])), 2)
     assert 5000 < one(posteriors)["drift"]["last_n"] < 5400
+
+
+@pytest.mark.parametrize("size", [10**4, 10**6, 10**9])
+def test_large_counts_alarm_only_when_they_change(size):
+    shares = [[0.5, 0.5]] * 200 + [[0.6, 0.4]]
+    rows = np.random.default_rng(0).multinomial(size, shares)
+    settings = stream(categories=["a", "b"], drift=True)
+    for events, alarms in [(200, 0), (201, 1)]:
+        whole = batch([0] * events, rows[:events], np.arange(events), None, ["a", "b"])
+        assert one(folded(settings, whole), "0")["drift"]["alarms"] == alarms
