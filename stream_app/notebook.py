@@ -86,7 +86,7 @@ class Estimator:
         self, keys: Iterable[Scalar] | None = None, level: float = 0.95, at: object = None
     ) -> list[answers.Posterior]:
         """Of these keys, or of every key in order."""
-        state = self._current()
+        state, keys = self._current(), [keys] if isinstance(keys, str) else keys
         names = state.sorted_keys() if keys is None else list(map(as_text, keys))
         return state.posteriors(names, level, self._at(at))
 

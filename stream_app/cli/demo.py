@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from stream_app.cli.inputs import decimal_option, encoding_option
 from stream_app.cli.options import listen_option, stream_option
-from stream_app.cli.run import listening_on, until_signalled
+from stream_app.cli.run import listening_on, stoppable, until_signalled
 from stream_app.config import ConfigError, Kafka, Logging, load
 
 _FILE_PARTITIONS = 64  # the embedded broker holds 5 MiB in each
@@ -21,6 +21,7 @@ _FILE_PARTITIONS = 64  # the embedded broker holds 5 MiB in each
 @encoding_option
 @decimal_option
 @click.argument("path", metavar="[INPUT]", required=False)
+@stoppable()
 def command(
     listen: str | None,
     seconds: float | None,

@@ -38,6 +38,6 @@ def main() -> None:
 
     try:
         commands(prog_name="dirichlet-stream")
-    except (ConfigError, BrokerError, StateError) as error:
+    except (ConfigError, BrokerError, StateError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, ConfigError) else 1)

@@ -84,6 +84,10 @@ def command(
 
 
 def _create(path: str, source: str) -> IO[bytes]:
+    if path.endswith(".toml"):
+        raise ConfigError(
+            f"--dead-letters: {path} is named like a configuration. Name another file."
+        )
     try:
         if os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source):
             raise ConfigError(f"--dead-letters: {path} is the input. Name another file.")

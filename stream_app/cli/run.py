@@ -5,7 +5,7 @@ import contextlib
 import logging
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 
 import click
 from msgspec.structs import replace
@@ -16,9 +16,18 @@ from stream_app.kafka.errors import BrokerError
 from stream_app.state.errors import StateError
 
 
+@contextlib.contextmanager
+def stoppable() -> Iterator[None]:
+    """SIGTERM and Ctrl-C are a clean end during start-up too, before the loop takes them over."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        yield
+
+
 @click.command()
 @config_option
 @listen_option
+@stoppable()
 def command(config: Config, listen: str | None) -> None:
     """Run a worker. Start more with the same id to share the load."""
     from stream_app.worker import logs, worker

@@ -10,7 +10,9 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from stream_app.cli.inputs import chunks_of, decimal_option, encoding_option
 from stream_app.cli.options import config_option, stream_option
 from stream_app.config import Config, ConfigError, Kafka, Stream
+from stream_app.events.decoder import Decoder
 from stream_app.events.files import Chunk
+from stream_app.events.tally import Tally
 from stream_app.events.validator import POOLED_KEY
 from stream_app.kafka.admin import Admin
 from stream_app.kafka.clients import librdkafka_settings
@@ -57,11 +59,19 @@ def send_file(
     config.kafka.check_files()
     if os.path.isfile(path) or not (path == "-" or os.path.exists(path)):
         # Sending a repaired file again would count its first part twice, so find faults first.
-        for chunk in chunks_of(path, stream, encoding, decimal, "Checking"):
-            _events(chunk)
+        _check(stream, chunks_of(path, stream, encoding, decimal, "Checking"))
     Admin(config.kafka).require(stream.topics[0])
     sent = _publish(config.kafka, stream, chunks_of(path, stream, encoding, decimal, "Sending"))
-    click.echo(f"Sent {sent:,} events to {stream.topics[0]}.")
+    click.echo(f"Sent {sent:,} event{'s' * (sent != 1)} to {stream.topics[0]}.")
+
+
+def _check(stream: Stream, chunks: Iterator[Chunk]) -> None:
+    decoder, tally, now = Decoder(stream), Tally(), time.time_ns() // 1_000_000
+    for chunk in chunks:
+        _events(chunk)
+        tally.add(chunk.decode(decoder, now), chunk.lines)
+    if tally.rejected:
+        click.echo(tally.report(), err=True)
 
 
 def _events(chunk: Chunk) -> list[bytes]:

@@ -112,4 +112,9 @@ def _given(section: str, environment: Mapping[str, str]) -> dict[str, str]:
         setting: f"DIRICHLET_{section}__{setting}".upper()
         for setting in _SECTIONS[section].__struct_fields__
     }
-    return {name: environment[var] for name, var in variables.items() if var in environment}
+    # A secret that came from a file often keeps the file's last line break.
+    return {
+        name: environment[variable].rstrip("\r\n")
+        for name, variable in variables.items()
+        if variable in environment
+    }

@@ -12,6 +12,7 @@ Section = TypeVar("Section", bound=msgspec.Struct)
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)\s*")
+_DURATIONS = (".half_life", ".ttl", ".session_timeout")
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
@@ -58,11 +59,14 @@ def _convert(value: Any, kind: Any, setting: str) -> Any:
         if value.lower() not in words:
             raise ConfigError(f"{setting}: {value!r} is not known. {suggestion(value, words)}")
         return words[value.lower()]
+    if setting.endswith(_DURATIONS) and not isinstance(value, str):
+        return str(value)  # for `seconds` to refuse, with examples
     try:
         # Not strict, because the environment spells numbers and booleans as text.
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
         reason = str(error).replace(" | null", "").replace("`object`", "`table`")
+        reason = reason.partition(" - at `$")[0]
         raise ConfigError(f"{setting}: {reason[0].lower()}{reason[1:]}.") from None
 
 

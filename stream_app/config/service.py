@@ -101,11 +101,13 @@ class Kafka(_Guarded, frozen=True, kw_only=True):
 class Http(_Guarded, frozen=True, kw_only=True):
     listen: str = "127.0.0.1:6066"
     advertise: str | None = None
-    token: Annotated[str, Meta(pattern=r"^[!-~]+\Z")] | None = None
+    token: str | None = None
     allow_unauthenticated: bool = False
 
     def __post_init__(self) -> None:
         split_address(self.listen, "http.listen")
+        if self.token is not None and not re.fullmatch("[!-~]+", self.token):
+            raise ConfigError("http.token: expected printable ASCII characters and no spaces.")
         _check_url(self.advertise, "http.advertise")
         if self.advertise and "@" in urlsplit(self.advertise).netloc:
             raise ConfigError("http.advertise: holds a password. Workers use http.token.")

@@ -1,5 +1,6 @@
 """Matches text to a stream's categories, and reads one number per category."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import reduce
@@ -15,13 +16,15 @@ from stream_app.events.paths import MISSING, Column
 from stream_app.events.reasons import MAX_NUMBER, Fault, shown
 from stream_app.events.verdicts import Verdicts, value_fault
 
+_WHOLE = re.compile(r"(-?\d+)[.,]0+")  # as pandas and spreadsheets write an integer
+
 
 def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 class Names:
-    """Finds a name by its text, then ignoring letter case and surrounding spaces."""
+    """Finds a name by its text, then ignoring letter case, surrounding spaces and a final `.0`."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._exact = {name: index for index, name in enumerate(names)}
@@ -31,8 +34,12 @@ class Names:
 
     def index(self, text: str) -> int:
         """-1 if no name matches, or if several match equally well."""
-        exact = self._exact.get(text)
-        return self._loose.get(folded(text), -1) if exact is None else exact
+        if (exact := self._exact.get(text)) is not None:
+            return exact
+        loose = folded(text)
+        if loose not in self._loose and (whole := _WHOLE.fullmatch(loose)):
+            loose = whole[1]
+        return self._loose.get(loose, -1)
 
     def match(self, column: Column) -> Codes:
         distinct, codes = texts(column)
@@ -151,4 +158,6 @@ def _unknown(field: str, name: str) -> Fault:
 
 
 def _wrong_length(field: str, length: int, width: int) -> Fault:
-    return Fault("bad_values", f"The field {field!r} has {length} numbers for {width} categories.")
+    return Fault(
+        "bad_values", f"The field {field!r} has a length of {length}, for {width} categories."
+    )

@@ -20,7 +20,7 @@ _MOST = 0.9
 
 _KEY_NAME = re.compile(r"\b(key|id|user|player|customer|die|class|team|variant|group|arm)\b")
 _OUTCOME_NAME = re.compile(r"\b(outcome|result|face|category|kind|status|choice|label|action)\b")
-_COUNT_NAME = re.compile(r"^(n|count|qty|quantity|freq|frequency|weight)$|\bcount\b")
+_COUNT_NAME = re.compile(r"^(n|count|qty|quantity|freq|frequency|weight|votes|tally)$|\bcount\b")
 _TIME_NAME = re.compile(r"\b(time|timestamp|ts|date|at|created|updated|epoch)\b")
 
 
@@ -40,6 +40,15 @@ class Field(NamedTuple):
     @property
     def repeats(self) -> bool:
         return len(self.distinct) < _MOST * self.filled
+
+    @property
+    def fractional(self) -> bool:
+        return self.amounts is not None and bool((self.amounts % 1 > 0).any())
+
+    @property
+    def measures(self) -> bool:
+        """Whether it holds too many numbers for them to be names."""
+        return self.amounts is not None and len(self.distinct) > 20 and not self.named(_KEY_NAME)
 
 
 def guess(events: Documents, now: int) -> tuple[dict[str, Any], list[Field]]:
@@ -106,13 +115,12 @@ def _amounts(column: Column) -> Any:
 
 
 def _as_key(field: Field) -> tuple[bool, bool, bool, bool, int]:
-    fraction = field.amounts is not None and bool((field.amounts % 1 > 0).any())
-    groups = field.repeats and len(field.distinct) > 1 and not fraction
+    groups = field.repeats and len(field.distinct) > 1 and not field.fractional
     return (
         groups and field.named(_KEY_NAME),
         groups,
         field.amounts is None,
-        not fraction,
+        not field.fractional,
         len(field.distinct) if field.amounts is None else 0,  # of numbers, the first wins
     )
 
@@ -129,6 +137,12 @@ def _measure(fields: list[Field], nested: dict[str, Column]) -> dict[str, Any]:
                 return {"model": "allocation", "values": path, "categories": categories}
         if parts := _budget(numeric):
             return {"model": "allocation", "categories": parts}
+        labels = [f for f in varied if f.repeats and not f.measures]
+        parts = [f.path for f in numeric if f.measures and (np.diff(f.amounts) < 0).any()]
+        if len(parts) > 1 and len(labels) < 2 and all(len(p.encode()) <= 256 for p in parts):
+            # With one row for each key, as in an election's results, whole numbers are counts.
+            counted = not labels and not any(f.fractional for f in numeric)
+            return {"model": "categorical" if counted else "allocation", "categories": parts}
     choices = named or [f for f in varied if not f.named(_COUNT_NAME)] or varied or fields
     if not choices:
         return {}
@@ -139,6 +153,7 @@ def _measure(fields: list[Field], nested: dict[str, Column]) -> dict[str, Any]:
             f.named(_KEY_NAME),
             f.amounts is not None and len(f.distinct) > 20,
             not f.repeats,
+            f.fractional,
             len(f.distinct) > _MAX_LISTED,
         ),
     )

@@ -13,7 +13,7 @@ from typing import cast
 from stream_app.config import ConfigError
 from stream_app.events.reasons import MAX_RECORD_BYTES
 
-_GZIP = b"\x1f\x8b"
+_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
 
 class InputError(ConfigError):
@@ -29,9 +29,9 @@ class TextFile(ExitStack):
         self.encoding = encoding
         try:
             self._raw = self._open(path)
-            packed = self._raw.peek(2).startswith(_GZIP)
+            start = self._raw.peek(4)
             self._text = io.TextIOWrapper(
-                gzip.GzipFile(fileobj=self._raw) if packed else self._raw,
+                gzip.GzipFile(fileobj=self._raw) if start.startswith(_GZIP) else self._raw,
                 "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding,
                 errors="surrogateescape",  # in JSON Lines, a bad byte costs only its line
             )
@@ -40,6 +40,9 @@ class TextFile(ExitStack):
         except LookupError:
             self.close()
             raise InputError(f"--encoding: {encoding!r} is not known. Try cp1252.") from None
+        if start.startswith(_ZIP):
+            self.close()
+            raise InputError(f"{self.name} is a workbook or a zip archive. Save it as CSV.")
         self.size = os.path.getsize(path) if os.path.isfile(path) else None
 
     def _open(self, path: str) -> io.BufferedReader:

@@ -21,7 +21,10 @@ _COMMENTS = {
 }
 _SHARES = "The event's own fields that hold one number each."
 _EXTRAS = """
-# half_life = "7d"   # old events fade
+# Where a row holds a number for each category, leave out `outcome` and list those fields as the
+# categories. Where it holds an outcome and how often that happened, name that field in `count`.
+
+# half_life = "7d"   # events fade as they age, also the old ones in a file
 # prior = "learn"    # a new key starts from what keys are usually like
 """
 

@@ -14,7 +14,10 @@ from stream_app.events.distinct import factorize
 from stream_app.events.paths import Column, by_type, map_or
 from stream_app.events.reasons import shown
 
-SPELLINGS = "Use RFC 3339 (2026-01-31T12:00:00Z), a date (2026-01-31) or an epoch number."
+SPELLINGS = (
+    "Use RFC 3339 (2026-01-31T12:00:00Z), a date with dashes (2026-01-31) or an epoch number that "
+    "cannot be taken for a date."
+)
 
 _EPOCH = datetime(1970, 1, 1)
 _LAYOUT = re.compile(
@@ -59,6 +62,10 @@ def _from_epoch(column: Column) -> NDArray[np.float64]:
     epoch = numbers(column)
     unit = np.searchsorted(_UNIT_STARTS, np.abs(epoch), side="right")
     moments: NDArray[np.float64] = np.clip(epoch, -1e30, 1e30) * _UNIT_MS[unit]
+    if (near := (epoch > 19_000_000) & (epoch < 21_000_000)).any():
+        month, day = np.divmod(epoch[near] % 10_000, 100)
+        near[near] = np.isin(month, range(1, 13)) & np.isin(day, range(1, 32))
+        moments[near] = nan  # 20260131 is a date far more often than a second in August 1970
     return moments
 
 

@@ -138,6 +138,8 @@ class Api:
         """The counts to expect in the key's next trials."""
         counts = None if query.counts is None else _numbers(query.counts, int, "counts")
         trials = sum(counts) if query.trials is None and counts else query.trials
+        if query.trials is None and trials == 0:
+            raise QueryError("counts: they must add up to at least one trial.")
         if trials is None:
             raise QueryError("trials: missing. Say how many trials to predict.")
         return queries.predictive(await self._one(stream, key, query), trials, counts, query.level)

@@ -99,7 +99,8 @@ def _read_query(given: dict[str, str], kind: Any) -> Any:
     for name in given.keys() - kind.__struct_fields__:
         for meant in difflib.get_close_matches(name.lower(), kind.__struct_fields__, 1, 0.75):
             raise QueryError(f"{name}: unknown parameter. Did you mean {meant!r}?")
-    return msgspec.convert(given, kind, strict=False)
+    filled = {name: value for name, value in given.items() if value}
+    return msgspec.convert(filled, kind, strict=False)
 
 
 def _gate(http: Http, public: set[str]) -> Callable[..., Any]:
@@ -152,9 +153,12 @@ def _explain(request: web.Request, error: Exception) -> web.Response:
             return _problem(400, f"The request cannot be read: {error}")
         case web.HTTPRequestEntityTooLarge():
             return _problem(413, f"A body may hold up to {schema.MAX_BODY:,} bytes.")
+        case web.HTTPMethodNotAllowed():
+            allowed = error.headers["Allow"]
+            return _problem(405, f"This route takes {allowed}.", {"Allow": allowed})
         case web.HTTPException():
-            allowed = {name: value for name, value in error.headers.items() if name == "Allow"}
-            return _problem(error.status, "See /openapi.json for the routes.", allowed)
+            detail = "See /openapi.json for the routes. In a key, write / as %2F."
+            return _problem(error.status, detail)
         case ConnectionError():
             return _problem(400, "The request was cut short.")
     logger.error("%s %r failed", request.method, request.path, exc_info=error)

@@ -1,6 +1,19 @@
 from tests.harness.dice import STREAM, Dice
 
 
+def test_check_agrees_with_a_worker_that_has_state(service):
+    builds = '[streams.s]\ntopic = "TOPIC"\nkey = []\nvalues = "v"\ncategories = [%s]'
+    service.broker.create_topic(service.topic, 1)
+    service.broker.produce(service.topic, [b'{"v": [1, 2]}'] * 5)
+    service.configure(builds % "1, 2")
+    service.start().ready().stop()
+    service.configure(builds % "1, 2, 3")
+    assert "5 of the latest 5 events would be counted" in service.run("check").stdout
+    service.configure(builds % "2, 1")
+    done = service.run("check")
+    assert done.returncode != 0 and "categories" in done.stderr
+
+
 def test_check_reports_each_fate_and_writes_nothing(service):
     service.broker.create_topic(service.topic, 2)
     service.configure(STREAM)

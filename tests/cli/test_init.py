@@ -73,6 +73,36 @@ def test_a_spreadsheet_of_shares(start):
     assert (settings["key"], settings["categories"], n) == ("Site", ["Sand", "Clay"], 9)
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "expected"),
+    [
+        (
+            "district,red,blue,green",
+            lambda n: f"D{n},{draw.randrange(900)},{draw.randrange(900)},{draw.randrange(60)}",
+            {"key": "district", "model": "categorical", "categories": ["red", "blue", "green"]},
+        ),
+        (
+            "household,region,rent,fun",
+            lambda n: f"{n},{'NS'[n % 2]},{draw.randrange(500, 700)},{draw.randrange(90)}",
+            {"key": "region", "model": "allocation", "categories": ["rent", "fun"]},
+        ),
+        (
+            "district,party,votes",
+            lambda n: f"D{n // 3},{'RGB'[n % 3]},{draw.randrange(9000)}",
+            {"key": "district", "outcome": "party", "count": "votes"},
+        ),
+        (
+            "Order ID,Store,Drink,Price",
+            lambda n: f"{n},{'AB'[n % 2]},{draw.choice(['tea', 'latte'])},{2.5 + n % 3}",
+            {"key": "Store", "outcome": "Drink"},
+        ),
+    ],
+)
+def test_tables_with_numbers(start, header, row, expected):
+    settings, _ = start("\n".join([header, *map(row, range(99))]))
+    assert settings.items() >= expected.items()
+
+
 def test_awkward_text_stays_text(start):
     awkward = ['a"]\n[http]\nlisten = "x', "back\\slash\x1b[2J", "\x7f é\u2028z"]
     text = io.StringIO()

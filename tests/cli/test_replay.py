@@ -66,12 +66,17 @@ def test_ttl_drops_idle_keys(replay):
     [
         (["absent.csv"], "absent.csv"),
         (["--at", "soon", "-"], "--at"),
+        (["--dead-letters", "game.toml", "-"], "--dead-letters"),
         (["--encoding", "x", "-"], "--encoding"),
     ],
 )
 def test_a_bad_argument_exits_2(replay, arguments, named):
     result = replay(DICE, *arguments, stdin="")
     assert result.returncode == 2 and named in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_workbook_is_named_as_one(replay):
+    assert "Save it as CSV" in replay(DICE, table="PK\x03\x04").stderr
 
 
 def test_dead_letters_never_overwrite_the_input(replay, tmp_path):

@@ -36,6 +36,7 @@ def test_a_table_arrives_in_order_with_its_bad_rows(send):
     settings = 'model = "allocation"\nvalues = "x.stats"\ncategories = ["a", "b"]'
     result, fates = send(settings, "x.stats.a;x.stats.b\n1,5;2\n1;2;3\n1;-\n0;4\n")
     assert result.returncode == 0 and "Sent 4 events" in result.stdout
+    assert "rejected" in result.stderr and "first on line" in result.stderr
     assert fates == [("all", [1.5, 2]), "not_object", "bad_number", ("all", [0, 4])]
 
 

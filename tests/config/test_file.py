@@ -41,7 +41,7 @@ def test_the_environment_wins_and_strangers_in_it_are_ignored(read):
         DIRICHLET_ID="env",
         DIRICHLET_KAFKA__BROKERS="b:2, c:3",
         DIRICHLET_KAFKA__PARTITIONS="8",
-        DIRICHLET_HTTP__TOKEN="0123",
+        DIRICHLET_HTTP__TOKEN="0123\n",
         DIRICHLET_PORT="tcp://10.0.0.1:6066",
         DIRICHLET_KAFKA_PORT="tcp://10.0.0.1:9092",
     )
@@ -54,6 +54,7 @@ def test_the_environment_wins_and_strangers_in_it_are_ignored(read):
     [
         ("", "streams: missing"),
         ("id = ", "not TOML"),
+        (DICE + "half_life = 7", "half_life: '7' is not a duration above zero, such as"),
         (
             DICE + "halflife = 1",
             "streams.dice.halflife: unknown setting. Did you mean 'half_life'?",

@@ -143,6 +143,12 @@ def test_outcomes_match_exactly_and_then_loosely():
     ]
 
 
+def test_a_whole_number_may_be_written_with_decimals():
+    stream = DICE | {"categories": [1, 2, "2.0", 10]}
+    seen = fates(stream, [ROLL | {"face": face} for face in ("1.0", "1,00", "2.0", "1.5")])
+    assert seen == [("red", "1"), ("red", "1"), ("red", "2.0"), "unknown_category"]
+
+
 def test_open_outcomes_keep_their_case():
     stream = {"model": "open", "key": "die", "outcome": "face"}
     seen = fates(stream, [ROLL | {"face": face} for face in ("a", "A", 1, True, [], "x" * 2000)])

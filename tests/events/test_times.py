@@ -25,6 +25,7 @@ SPELLINGS = {
     NEW_YEAR + 123: NEW_YEAR + 123,
     (NEW_YEAR + 123) * 10**3: NEW_YEAR + 123,
     (NEW_YEAR + 123) * 10**6: NEW_YEAR + 123,
+    20_261_301: 20_261_301_000,  # there is no month 13
     10**11: 10**11,
     10**14: 10**11,
     10**17: 10**11,
@@ -45,7 +46,9 @@ def test_every_spelling_alone_mixed_and_as_text():
     assert [parse_time(str(time)) for time in SPELLINGS] == expected
 
 
-@pytest.mark.parametrize("time", ["01/02/2024", "2026-13-01", "now", "nan", True, [], 1e300])
+@pytest.mark.parametrize(
+    "time", ["01/02/2024", "2026-13-01", "now", "nan", True, [], 1e300, 20260131, "19991231"]
+)
 def test_what_is_not_a_time(time):
     assert timed([time, 5]) == ["bad_time", 5000]
     with pytest.raises(ValueError, match="RFC 3339"):

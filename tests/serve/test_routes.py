@@ -71,6 +71,7 @@ def test_a_lookup_keeps_its_order_and_an_unseen_key_has_the_prior(worker, tally)
         ("order=mean:6", lambda c: (c[5] + 1) / (sum(c) + 6)),
         ("order=lower:6", lambda c: stats.beta(c[5] + 1, sum(c[:5]) + 5).ppf(0.025)),
         ("prefix=d1", lambda _: 0),
+        ("prefix=d1&order=&level=", lambda _: 0),
     ],
 )
 def test_pages_cover_both_workers_in_order(worker, tally, query, score):

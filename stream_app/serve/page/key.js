@@ -12,8 +12,10 @@ import { triangle } from "./triangle.js";
 
 function heading(posterior) {
   const { n, time, concentration, fairness, drift, unseen } = posterior;
+  const left = Object.values(posterior.counts).reduce((sum, each) => sum + each, 0);
   const facts = [
     ["observations", count(n)],
+    unseen === undefined && left < 0.999 * n && ["left after fading", count(left)],
     ["concentration", count(concentration)],
     unseen !== undefined && ["next is new", percent(unseen)],
     fairness && ["e-value (unfair from 20)", power(fairness.log10_e)],
