@@ -6,19 +6,22 @@ import time
 from collections.abc import Iterator
 
 from stream_app.kafka.errors import OutOfRange
-from stream_app.kafka.records import Address, encode
+from stream_app.kafka.records import Address, Encoded, encode
 from stream_app.serve.holding import DELAY_BOUNDS, Holding
 from stream_app.state.partition import Partition
 from stream_app.worker.context import Context, now_ms
+from stream_app.worker.lane import Lane
 
-_LONGEST_PAUSE = 0.8  # with the time to publish, an estimate is under a second late
-_WAVE_CELLS = 1 << 18  # keys times categories built between acknowledgements
+_LONGEST_PAUSE = 0.8  # with the time to publish, an estimate is about a second late
+_WAVE_CELLS = 1 << 20  # keys times categories built between acknowledgements
+_PIECE_CELLS = 1 << 15  # and between two chances for a query
 
 
 class Publisher:
-    def __init__(self, context: Context, holding: Holding) -> None:
+    def __init__(self, context: Context, holding: Holding, lane: Lane) -> None:
         self._context = context
         self._holding = holding
+        self._lane = lane
         self._own: dict[int, list[range]] = {}  # offsets written since the last verification
         self.wake = asyncio.Event()
         # Held while changes are on their way. A snapshot taken then would leave them out.
@@ -41,8 +44,7 @@ class Publisher:
     async def publish(self) -> None:
         """Send the keys that have changed so far, in waves."""
         holding = self._holding
-        width = len(holding.stream.categories) or 100
-        limit = max(1, _WAVE_CELLS // width // max(1, len(holding.partitions)))
+        limit = self._keys_in(_WAVE_CELLS // max(1, len(holding.partitions)))
         # Each key about once: under a backlog, keys change again as fast as they are sent.
         owed = {n: p.posteriors.changed for n, p in holding.partitions.items()}
         arrivals = [p.waiting_since for p in holding.partitions.values() if p.waiting_since]
@@ -61,17 +63,20 @@ class Publisher:
 
     async def _wave(self, limits: dict[int, int]) -> None:
         unacknowledged: list[tuple[Partition, list[str]]] = []
-        batches = {}
+        batches: dict[Address, list[Encoded]] = {}
+        piece = self._keys_in(_PIECE_CELLS)
         try:
-            for number, limit in limits.items():
-                partition = self._holding.partitions[number]
-                keys, values = partition.posteriors.take_changes(limit)
-                unacknowledged.append((partition, keys))
-                batches[self._address(number)] = encode(
-                    map(str.encode, keys), values, now_ms(), compress=len(keys) > 8
-                )
-                if len(keys) > 500:
-                    await asyncio.sleep(0)
+            async with self._lane.turn:
+                for number, limit in limits.items():
+                    partition = self._holding.partitions[number]
+                    queue = batches[self._address(number)] = []
+                    for left in range(limit, 0, -piece):
+                        keys, values = partition.posteriors.take_changes(min(left, piece))
+                        unacknowledged.append((partition, keys))
+                        names = map(str.encode, keys)
+                        queue += encode(names, values, now_ms(), compress=len(keys) > 8)
+                        if len(keys) > piece // 10:
+                            await asyncio.sleep(0)
             for address, offsets in (await self._context.log.append(batches)).items():
                 self._own.setdefault(address.partition, []).extend(offsets)
                 self._holding.activity.estimates += sum(map(len, offsets))
@@ -112,6 +117,9 @@ class Publisher:
         async for fetch in log.scan(address, start, gap.stop):
             keys = {record.key for record in fetch.records() if record.offset < gap.stop}
             partition.posteriors.touch([key.decode(errors="replace") for key in keys if key])
+
+    def _keys_in(self, cells: int) -> int:
+        return max(1, cells // (len(self._holding.stream.categories) or 100))
 
     def _address(self, number: int) -> Address:
         return Address(self._context.topics.estimates, number)

@@ -1,5 +1,6 @@
 """Turns fetched input into what route sends: batches by key, and dead letters. No I/O."""
 
+import time
 from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
@@ -21,7 +22,8 @@ from stream_app.state.routing import narrow, split
 from stream_app.worker.context import now_ms
 from stream_app.worker.dead_letters import dead_letters
 
-PARCEL_RECORDS = 1 << 18
+PARCEL_RECORDS = 1 << 19
+_PARCEL_SECONDS = 0.3  # estimates and other streams wait while a parcel is made
 _PARCEL_CELLS = 1 << 22  # bounds the memory of a stream with a number per category
 _REJECTED_ROWS = 1 << 16  # in one stored record, which must fit the broker's limit
 _SLICE_BYTES = 1 << 20  # as fetched, so perhaps compressed
@@ -47,7 +49,7 @@ def parcels(
     origins = [Origin(*at, manifest.start(*at).epoch, start) for at, start in starts.items()]
     packer = _Packer(origins, manifest)
     for origin, columns in _slices(fetches, list(starts), slice_size(stream)):
-        if packer.records >= most:
+        if packer.records >= most or (packer.records and time.monotonic() > packer.due):
             yield packer.finish()
             packer = _Packer(origins, manifest)
         records = Records(columns.values, columns.keys, columns.times)
@@ -103,6 +105,7 @@ class _Packer:
 
     def __init__(self, origins: list[Origin], manifest: Manifest) -> None:
         self.records = 0
+        self.due = time.monotonic() + _PARCEL_SECONDS
         self._origins = origins
         self._partitions = manifest.partitions
         self._parcel = Parcel()

@@ -8,7 +8,6 @@ import contextlib
 import logging
 import time
 from collections.abc import AsyncIterable, Collection
-from concurrent.futures import Executor
 from typing import cast
 
 from msgspec.structs import replace
@@ -30,6 +29,7 @@ from stream_app.worker.expiry import keep_expiring
 from stream_app.worker.fitting import keep_fitting
 from stream_app.worker.fold import fold
 from stream_app.worker.guard import Guard
+from stream_app.worker.lane import Lane
 from stream_app.worker.progress import Progress
 from stream_app.worker.recovery import catch_up, recover
 from stream_app.worker.route import Round, Route
@@ -39,16 +39,16 @@ logger = logging.getLogger(__name__)
 
 class Pipeline:
     def __init__(
-        self, app: App, context: Context, manifest: Manifest, holding: Holding, executor: Executor
+        self, app: App, context: Context, manifest: Manifest, holding: Holding, lane: Lane
     ) -> None:
         self.context = context
         self.holding = holding
         self.route: Route | None = None
         self._manifest = manifest
-        self._executor = executor
+        self._lane = lane
         self._decoder = Decoder(context.stream, context.config.kafka, manifest.widths)
         self._guard = Guard(context, manifest)
-        self._publisher = Publisher(context, holding)
+        self._publisher = Publisher(context, holding, lane)
         self._checkpoints = Checkpoints(context, holding, self._publisher.lock)
         self._folded = asyncio.Event()
         self._batch_ends: dict[Address, int] = {}
@@ -59,22 +59,26 @@ class Pipeline:
 
     async def _route_agent(self, rounds: AsyncIterable[Round]) -> None:
         async for route, fetches in rounds:
-            await route.pack(fetches, self._decoder, self._executor)
+            await route.pack(fetches, self._decoder, self._lane)
 
     async def _fold_agent(self, rounds: AsyncIterable[list[Fetch]]) -> None:
-        partitions = self.holding.partitions
         async for fetches in rounds:
-            for fetch in fetches:
-                number = fetch.address.partition
-                # A fetch from an earlier assignment may be for a partition that has left.
-                if (partition := partitions.get(number)) and fetch.start <= partition.next_offset:
-                    self._checkpoints.grew(number, await fold(self.context, partition, fetch))
-                    self.holding.activity.drift_alarms += partition.posteriors.take_alarms()
-                    self._follow(partition.manifest)
-                    await asyncio.sleep(0)
+            async with self._lane.turn:
+                for fetch in fetches:
+                    await self._fold(fetch)
             self._measure_lag()
             self._folded.set()
             self._publisher.wake.set()
+
+    async def _fold(self, fetch: Fetch) -> None:
+        number = fetch.address.partition
+        partition = self.holding.partitions.get(number)
+        # A fetch from an earlier assignment may be for a partition that has left.
+        if partition and fetch.start <= partition.next_offset:
+            self._checkpoints.grew(number, await fold(self.context, partition, fetch))
+            self.holding.activity.drift_alarms += partition.posteriors.take_alarms()
+            self._follow(partition.manifest)
+            await asyncio.sleep(0)
 
     def _follow(self, stored: Manifest) -> None:
         """Accept the categories that a worker with a newer configuration has added."""

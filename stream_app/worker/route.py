@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Collection
-from concurrent.futures import Executor
 from typing import NamedTuple
 
 from stream_app.events.decoder import Decoder
@@ -16,6 +15,7 @@ from stream_app.serve.holding import Activity
 from stream_app.state.manifest import Manifest, Start
 from stream_app.worker.context import Context, one_per_batch
 from stream_app.worker.guard import Guard
+from stream_app.worker.lane import Lane
 from stream_app.worker.parcels import PARCEL_RECORDS, Parcel, parcels
 from stream_app.worker.progress import Progress
 
@@ -76,7 +76,7 @@ class Route:
         """Under a backlog, large rounds let more events share each key's cost."""
         fetches: list[Fetch] = []
         records = size = 0
-        while records < PARCEL_RECORDS * 3 // 4 and size < _ROUND_BYTES:
+        while records < PARCEL_RECORDS // 2 and size < _ROUND_BYTES:
             fresh = await tail.fetch()
             fetches += fresh
             records += sum(fetch.next - fetch.start for fetch in fresh)
@@ -85,12 +85,11 @@ class Route:
                 break
         return fetches
 
-    async def pack(self, fetches: list[Fetch], decoder: Decoder, executor: Executor) -> None:
+    async def pack(self, fetches: list[Fetch], decoder: Decoder, lane: Lane) -> None:
         """Decode in a thread, so that queries and heartbeats never wait behind a backlog."""
         packing = parcels(fetches, decoder, self._manifest)
-        loop = asyncio.get_running_loop()
         while not self._closed:
-            parcel = await loop.run_in_executor(executor, next, packing, None)
+            parcel = await lane.in_thread(lambda: next(packing, None))
             if parcel is None or self._closed:
                 return
             if isinstance(parcel, RegistryUnavailable):

@@ -8,7 +8,6 @@ import socket
 import sys
 import time
 from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from stream_app.config import Config, ConfigError, Http
@@ -23,6 +22,7 @@ from stream_app.serve.routes import Api
 from stream_app.worker import topics, watchdog
 from stream_app.worker.app import App
 from stream_app.worker.context import Context
+from stream_app.worker.lane import Lane
 from stream_app.worker.manifests import agree
 from stream_app.worker.pipeline import Pipeline
 from stream_app.worker.progress import Progress
@@ -93,13 +93,13 @@ class Worker:
     async def _prepare_streams(self, admin: Admin, log: Log) -> None:
         # One thread decodes for all streams, since more would only fight the loop for the GIL.
         # A stream that can wait on the Schema Registry gets its own.
-        shared = ThreadPoolExecutor(1)
+        shared = Lane()
         for name, stream in self._config.streams.items():
             context = Context(self._config, stream, admin, log)
             manifest = await agree(context, await asyncio.to_thread(topics.provide, context))
             holding = Holding(stream, manifest.partitions, lambda: self._group.leased)
-            executor = shared if stream.format == "json" else ThreadPoolExecutor(1)
-            self.pipelines[name] = Pipeline(self._app, context, manifest, holding, executor)
+            lane = shared if stream.format == "json" else Lane()
+            self.pipelines[name] = Pipeline(self._app, context, manifest, holding, lane)
 
     def _assigned(self, assigned: set[Address], generation: int) -> None:
         if self._leaving:

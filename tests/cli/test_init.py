@@ -125,7 +125,7 @@ def test_nothing_to_guess_from(start):
 
 def test_an_avro_topic_with_credentials(tmp_path):
     with EmbeddedBroker() as broker, RegistryStub() as registry:
-        producer = Producer({"bootstrap.servers": broker.address})
+        producer = Producer({"bootstrap.servers": broker.address, "log_level": 0})
         for value in as_avro(registry, avro_record(die="string", face="int"), ROLLS):
             producer.produce("rolls", value)
         assert producer.flush(30) == 0
