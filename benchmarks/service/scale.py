@@ -1,5 +1,6 @@
 """Summaries, rankings, scrapes and memory, with very many keys."""
 
+import time
 from collections.abc import Iterator
 
 from benchmarks.rig import process
@@ -51,6 +52,7 @@ def _fill(measured: Subject, keys: int) -> None:
     for spread in ("each", "zipf"):
         measured.count(backlog(Traffic(keys, keys, spread=spread)))
     measured.rest()
+    time.sleep(2)  # freed memory is given back this often
 
 
 def _top(measured: Subject, keys: int, order: str) -> Figure:

@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import socket
-import sys
 import time
 from collections.abc import Coroutine
 from typing import Any
@@ -19,7 +17,7 @@ from stream_app.serve import web
 from stream_app.serve.cluster import Cluster
 from stream_app.serve.holding import Holding
 from stream_app.serve.routes import Api
-from stream_app.worker import topics, watchdog
+from stream_app.worker import memory, topics, watchdog
 from stream_app.worker.app import App
 from stream_app.worker.context import Context
 from stream_app.worker.lane import Lane
@@ -74,7 +72,7 @@ class Worker:
             web.install(self._app.routes, config, Api(holdings, self._cluster))
             stack.push_async_callback(self._app.stop)
             await self._app.start()
-            _tune_interpreter()
+            memory.collect_seldom()
             logger.info(
                 "worker of %r at %s, streams: %s", config.id, config.http.url, ", ".join(holdings)
             )
@@ -88,6 +86,7 @@ class Worker:
             stack.push_async_callback(self._leave)
             stack.callback(self._start(self._watch_group()).cancel)
             stack.callback(self._start(watchdog.watch(list(self.pipelines.values()))).cancel)
+            stack.callback(self._start(memory.keep_returning(holdings.values())).cancel)
             await asyncio.shield(self._failure)
 
     async def _prepare_streams(self, admin: Admin, log: Log) -> None:
@@ -180,12 +179,3 @@ class Worker:
     def _fail(self, error: BaseException) -> None:
         if not self._failure.done():
             self._failure.set_exception(error)
-
-
-def _tune_interpreter() -> None:
-    # Decoding makes many short-lived objects and no cycles, so collect seldom, and never go over
-    # what start-up made.
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 50)
-    sys.setswitchinterval(0.004)  # how long the loop waits for the decoding thread
