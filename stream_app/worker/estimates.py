@@ -23,6 +23,7 @@ class Publisher:
         self._holding = holding
         self._lane = lane
         self._own: dict[int, list[range]] = {}  # offsets written since the last verification
+        self._cost = 0.0  # seconds that the latest estimates took to build
         self.wake = asyncio.Event()
         # Held while changes are on their way. A snapshot taken then would leave them out.
         self.lock = asyncio.Lock()
@@ -33,13 +34,13 @@ class Publisher:
         while True:
             await self.wake.wait()
             self.wake.clear()
-            began = time.monotonic()
+            began, self._cost = time.monotonic(), 0.0
             await self.publish()
-            took = time.monotonic() - began
-            while (waited := time.monotonic() - began) < _LONGEST_PAUSE and (
-                self._holding.backlog or waited < 2 * took
+            rested = time.monotonic() + self._cost
+            while (now := time.monotonic()) < began + _LONGEST_PAUSE and (
+                self._holding.backlog or now < rested
             ):
-                await asyncio.sleep(min(0.02, took + 0.001))
+                await asyncio.sleep(min(0.02, self._cost + 0.001))
 
     async def publish(self) -> None:
         """Send the keys that have changed so far, in waves."""
@@ -67,6 +68,7 @@ class Publisher:
         piece = self._keys_in(_PIECE_CELLS)
         try:
             async with self._lane.turn:
+                began = time.monotonic()
                 for number, limit in limits.items():
                     partition = self._holding.partitions[number]
                     queue = batches[self._address(number)] = []
@@ -77,6 +79,7 @@ class Publisher:
                         queue += encode(names, values, now_ms(), compress=len(keys) > 8)
                         if len(keys) > piece // 10:
                             await asyncio.sleep(0)
+                self._cost += time.monotonic() - began
             for address, offsets in (await self._context.log.append(batches)).items():
                 self._own.setdefault(address.partition, []).extend(offsets)
                 self._holding.activity.estimates += sum(map(len, offsets))
