@@ -1,6 +1,6 @@
 """The worker's throughput, through Kafka, on inputs and settings that it was not tuned to.
 
-    python -m benchmarks.wide [--events 1000000] [--only ROW...] [--profiler COMMAND]
+    python -m benchmarks.wide [--events 1000000] [--runs 3] [--only ROW...] [--profiler COMMAND]
 
 The plain case is JSON dice over 100,000 Zipf keys, with no record key, in 16 partitions of large
 zstd batches. A row changes one thing, and is divided by a plain run of as many events. The clock
@@ -10,6 +10,7 @@ where the prior is flat and nothing fades. `10m-keys` runs only when named.
 
 import functools
 import shlex
+import sys
 from dataclasses import dataclass, replace
 
 from benchmarks.rig import command, report
@@ -79,56 +80,67 @@ def cases(events: int) -> dict[str, Case]:
     }
 
 
-def main() -> None:
-    names = list(cases(0))
-    parser = command.parser(__doc__, names, left_out=["10m-keys"])
-    parser.add_argument("--events", type=int, default=1_000_000)
-    parser.add_argument("--profiler", default="", help="a command to put before the worker's")
-    options = parser.parse_args()
-    machine, table = command.begin(), cases(options.events)
+def baseline(case: Case, table: dict[str, Case], events: int) -> Case:
+    if case.beside:
+        return table[case.beside]
+    plain = Traffic(case.streams * case.traffic.events)
+    if plain.events > events:  # more than 16 partitions may hold
+        plain = replace(plain, partitions=case.traffic.partitions)
+    return Case(plain)
+
+
+def measure(wanted: list[Case], runs: int, profiler: str) -> dict[Case, Result]:
+    """Each case's fastest run. They take turns, since a busy neighbour slows a whole spell."""
     load_of = functools.lru_cache(4)(backlog)
-
-    @functools.cache
-    def run(case: Case) -> Result:
-        return race(
-            product(case.settings, shlex.split(options.profiler)),
-            case.traffic,
-            load_of(case.traffic),
-            streams=case.streams,
-            by_category=case.by_category,
-            settle=case.settle,
-        )
-
-    report.head(
-        *("row", "good events", "seconds", "events/s", "ratio", "to", "CPU µs per event"),
-        "peak memory",
-    )
-    for name in options.only:
-        case = table[name]
-        plain = Case(Traffic(case.streams * case.traffic.events))
-        if plain.traffic.events > options.events:  # more than 16 partitions may hold
-            plain = Case(replace(plain.traffic, partitions=case.traffic.partitions))
+    results: dict[Case, list[Result]] = {}
+    for case in wanted * runs:
         try:
             if not REAL and min(case.traffic.keys, case.traffic.events) > _EMBEDDED_KEYS:
                 raise TooLarge("its snapshots outgrow the embedded broker; set KAFKA_BOOTSTRAP")
-            # The row's own run comes last, so that a profile is of it.
-            other, result = run(table.get(case.beside, plain)), run(case)
+            result = race(
+                product(case.settings, shlex.split(profiler)),
+                case.traffic,
+                load_of(case.traffic),
+                streams=case.streams,
+                by_category=case.by_category,
+                settle=case.settle,
+            )
         except TooLarge as error:
-            report.row([name, f"skipped: {error}", *[""] * 6])
+            print(f"skipped: {error}", file=sys.stderr)
+        else:
+            results.setdefault(case, []).append(result)
+    return {case: min(own, key=lambda run: run.seconds) for case, own in results.items()}
+
+
+def main() -> None:
+    parser = command.parser(__doc__, list(cases(0)), left_out=["10m-keys"])
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--profiler", default="", help="a command to put before the worker's")
+    options = parser.parse_args()
+    machine, table = command.begin(), cases(options.events)
+    # A row's own run comes after its baseline, so that a profile is of it.
+    pairs = {n: (baseline(table[n], table, options.events), table[n]) for n in options.only}
+    wanted = list(dict.fromkeys(case for pair in pairs.values() for case in pair))
+    results = measure(wanted, options.runs, options.profiler)
+
+    report.head("row", "good events", "events/s", "ratio", "to", "peak memory")
+    for name, (other, case) in pairs.items():
+        if other not in results or case not in results:
+            report.row([name, "skipped", *[""] * 4])
             continue
+        result = results[case]
         report.row(
             [
                 name,
                 f"{result.events:,}",
-                f"{result.seconds:.2f}",
                 f"{result.rate:,.0f}",
-                f"{result.rate / other.rate:.2f}",
+                f"{result.rate / results[other].rate:.2f}",
                 case.beside or "plain",
-                f"{1e6 * result.cpu_seconds / result.events:.2f}",
                 report.megabytes(result.peak_bytes),
             ]
         )
-    print(f"\nOne run each, every output checked. {machine}")
+    print(f"\nFastest of {options.runs}, every output checked. {machine}")
 
 
 if __name__ == "__main__":
