@@ -1,6 +1,7 @@
 """Every spelling of a time, read as epoch milliseconds."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from itertools import compress
 from math import nan
@@ -23,6 +24,10 @@ _EPOCH = datetime(1970, 1, 1)
 _LAYOUT = re.compile(
     r"(?P<local>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?)(Z|[+-]\d\d:\d\d)?", re.ASCII
 )
+_DATED = re.compile(r"\d[-/]\w|\..*\.|\w \w")  # as no number is
+# Only the layouts that have one reading: 5/3/2026 has two.
+_WRITTEN = re.compile(r"\d\d?[ .-]\w+[ .-]\d{4}|[A-Z]+ \d\d?, \d{4}")
+_WRITTEN_LAYOUTS = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _UNIT_STARTS = np.array([1e11, 1e14, 1e17])
 _UNIT_MS = np.array([1e3, 1.0, 1e-3, 1e-6])
 _YEAR_1, _YEAR_10000 = -62_135_596_800_000, 253_402_300_800_000
@@ -108,7 +113,7 @@ def _from_one_layout(texts: list[str]) -> NDArray[np.float64]:
 
 def _from_any_layout(texts: list[str]) -> NDArray[np.float64]:
     # Numbers go first, because `fromisoformat` would take some for dates without dashes.
-    dated = np.array([text.find("-", 4) > 0 or "/" in text for text in texts])
+    dated = np.array([bool(_DATED.search(text)) for text in texts])
     dates = list(compress(texts, dated.tolist()))
     moments = np.empty(len(texts))
     moments[~dated] = _from_epoch(list(compress(texts, (~dated).tolist())))
@@ -119,8 +124,13 @@ def _from_any_layout(texts: list[str]) -> NDArray[np.float64]:
 
 
 def _unusual(text: str) -> datetime | None:
-    """What `fromisoformat` refuses: spaces, lower case, slashes, ` UTC` and a leap second."""
+    """What `fromisoformat` refuses: spaces, lower case, slashes, words and a leap second."""
     text = text.strip().upper().replace(" UTC", "Z").replace("/", "-")
+    if written := _WRITTEN.match(text):
+        for layout in _WRITTEN_LAYOUTS:
+            with suppress(ValueError):
+                text = f"{datetime.strptime(written[0], layout).date()}{text[written.end() :]}"
+                break
     if text[16:19] == ":60":
         text = f"{text[:17]}59{text[19:]}"
     try:

@@ -17,6 +17,11 @@ SPELLINGS = {
     "2025-12-31T23:59:60Z": NEW_YEAR - 1000,
     "1969-12-31T23:59:59.999Z": -1,
     "2026/01/01": NEW_YEAR,
+    "02.01.2026": NEW_YEAR + 86_400_000,
+    "2 Jan 2026 00:01": NEW_YEAR + 86_460_000,
+    "01-JAN-2026": NEW_YEAR,
+    "January 1, 2026": NEW_YEAR,
+    "1767225600.1234": NEW_YEAR + 123,
     "1916-07-02": -1_688_342_400_000,
     "0001-01-01": -62_135_596_800_000,
     "1701011200123": 1_701_011_200_123,  # also reads as a compact date in 1701
@@ -47,7 +52,20 @@ def test_every_spelling_alone_mixed_and_as_text():
 
 
 @pytest.mark.parametrize(
-    "time", ["01/02/2024", "2026-13-01", "now", "nan", True, [], 1e300, 20260131, "19991231"]
+    "time",
+    [
+        "01/02/2024",
+        "01-02-2024",
+        "30 Feb 2026",
+        "2026-13-01",
+        "now",
+        "nan",
+        True,
+        [],
+        1e300,
+        20260131,
+        "19991231",
+    ],
 )
 def test_what_is_not_a_time(time):
     assert timed([time, 5]) == ["bad_time", 5000]
