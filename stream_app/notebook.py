@@ -7,6 +7,7 @@
 0.375
 """
 
+import json
 import time
 import warnings
 from collections import Counter
@@ -54,6 +55,8 @@ class Estimator:
             rejects += [each._replace(record=before + each.record) for each in decoded.rejects]
             self._received += len(values)
             self._rejected.update(reject.reason for reject in decoded.rejects)
+        if self.stream.ttl and self._state.newest is not None:
+            self._state.expire(self._state.newest - round(self.stream.ttl * 1000))
         if rejects:
             warnings.warn(
                 f"{len(rejects):,} of {self._received - first:,} events were not counted. "
@@ -63,18 +66,17 @@ class Estimator:
         return rejects
 
     def _current(self) -> Posteriors:
-        """Expiry and fits wait for a question, so that many small updates stay cheap."""
+        """Fits wait for a question, so that many small updates stay cheap."""
         if self._settled != self._version:
-            if self.stream.ttl and self._state.newest is not None:
-                self._state.expire(
-                    self._state.newest - round(self.stream.ttl * 1000), self._version
-                )
             self._state.refit()
             self._settled = self._version
         return self._state
 
     def _at(self, at: object) -> int | None:
-        return self._state.newest if at is None else parse_time(str(at))
+        try:
+            return self._state.newest if at is None else parse_time(str(at))
+        except ValueError as error:
+            raise ValueError(f"at: {error}") from None
 
     def posterior(
         self, key: Scalar = "all", level: float = 0.95, at: object = None
@@ -100,31 +102,45 @@ class Estimator:
     def summary(self) -> answers.StreamSummary:
         return self._current().summary(self._rejected)
 
-    def samples(self, key: Scalar, n: int, seed: int | None = None) -> answers.Samples:
-        return queries.samples(self.posterior(key), n, seed)
+    def samples(
+        self, key: Scalar, n: int, seed: int | None = None, at: object = None
+    ) -> answers.Samples:
+        return queries.samples(self.posterior(key, at=at), n, seed)
 
-    def covariance(self, key: Scalar) -> answers.Covariance:
-        return queries.covariance(self.posterior(key))
+    def covariance(self, key: Scalar, at: object = None) -> answers.Covariance:
+        return queries.covariance(self.posterior(key, at=at))
 
-    def density(self, key: Scalar, point: Iterable[float]) -> answers.Density:
-        return queries.density(self.posterior(key), list(point))
+    def density(self, key: Scalar, point: Iterable[float], at: object = None) -> answers.Density:
+        return queries.density(self.posterior(key, at=at), list(point))
 
     def predictive(
-        self, key: Scalar, trials: int, counts: Iterable[int] | None = None, level: float = 0.95
+        self,
+        key: Scalar,
+        trials: int,
+        counts: Iterable[int] | None = None,
+        level: float = 0.95,
+        at: object = None,
     ) -> answers.Predictive:
         asked = None if counts is None else list(counts)
-        return queries.predictive(self.posterior(key), trials, asked, level)
+        return queries.predictive(self.posterior(key, at=at), trials, asked, level)
 
     def compare(
-        self, keys: Iterable[Scalar], rewards: Mapping[Any, float], seed: int | None = None
+        self,
+        keys: Iterable[Scalar],
+        rewards: Mapping[Any, float],
+        seed: int | None = None,
+        at: object = None,
     ) -> answers.Comparison:
         named = {as_text(category): reward for category, reward in rewards.items()}
-        return queries.compare(self.posteriors(keys), named, seed)
+        return queries.compare(self.posteriors(keys, at=at), named, seed)
 
 
 def _encode(value: Mapping[str, Any]) -> bytes:
     """Values that JSON lacks, such as decimals and pandas timestamps, go as their text."""
-    return orjson.dumps(value, default=_plain, option=_JSON)
+    try:
+        return orjson.dumps(value, default=_plain, option=_JSON)
+    except orjson.JSONEncodeError:  # such as an integer past 64 bits: the decoder is to judge it
+        return json.dumps(value, default=_plain, skipkeys=True).encode()
 
 
 def _plain(value: object) -> object:

@@ -2,6 +2,7 @@ import doctest
 from datetime import UTC, datetime
 
 import numpy as np
+import orjson
 import pytest
 
 from stream_app import notebook
@@ -62,3 +63,37 @@ def test_questions_reach_the_posterior():
     assert np.shape(estimator.samples("lucky", 4, seed=1)["samples"]) == (4, 2)
     best = estimator.compare(["lucky", "proven"], {"heads": 1}, seed=1)["p_best"]["lucky"]
     assert best == pytest.approx(1 - 71 * 72 * 73 / (102 * 103 * 104), abs=0.01)
+
+
+def test_an_event_that_json_writers_refuse_costs_only_itself():
+    estimator = coins()
+    with pytest.warns(UserWarning, match="1 of 3 events"):
+        estimator.update({"coin": coin, "side": "heads"} for coin in (2**70, "\ud800", "a"))
+    assert [posterior["key"] for posterior in estimator.posteriors()] == [str(2**70), "a"]
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_asking_changes_no_count(asks):
+    estimator = coins(time="at", ttl="5s")
+    for coin, at in [("a", 1), ("b", 10), ("a", 11)]:
+        estimator.update([{"coin": coin, "side": "heads", "at": at}])
+        if asks:
+            estimator.summary()
+    assert estimator.posterior("a")["n"] == 1
+
+
+def test_counts_past_64_bits_are_still_json():
+    estimator = Estimator(values="v", count="c", categories=["a", "b"])
+    estimator.update([{"v": [1e12, 1e12], "c": 1e12}])
+    for answer in (estimator.posterior(), estimator.summary()):
+        assert orjson.loads(orjson.dumps(answer))["n"] == 2e24
+
+
+@pytest.mark.parametrize("times", [10**2, 10**3, 10**4, 10**5])
+def test_rounding_raises_no_alarm_on_a_fair_coin_with_huge_counts(times):
+    estimator = Estimator(values="v", categories=["a", "b"], expected="uniform", drift=True)
+    estimator.update([{"v": [5e11, 5e11]}] * times)
+    tosses = np.random.default_rng(0).multinomial(1, [0.5, 0.5], 5000)
+    estimator.update({"v": toss} for toss in tosses)
+    posterior = estimator.posterior()
+    assert (posterior["fairness"]["flagged"], posterior["drift"]["alarms"]) == (False, 0)

@@ -69,12 +69,12 @@ def command(
 
     as_of = posteriors.newest if as_of is None else as_of
     if stream.ttl and as_of is not None:
-        posteriors.expire(as_of - round(stream.ttl * 1000), _VERSION)
+        posteriors.expire(as_of - round(stream.ttl * 1000))
     posteriors.refit()
     if summary:
         _print([posteriors.summary(tally.reasons)])
     else:
-        keys, page = posteriors.sorted_keys(), _PAGE_CELLS // (len(stream.categories) or 100)
+        keys, page = posteriors.sorted_keys(), _PAGE_CELLS // stream.width
         for start in range(0, len(keys), page):
             _print(posteriors.posteriors(keys[start : start + page], at=as_of))
     if tally.counted < tally.received or not tally.received:

@@ -3,9 +3,10 @@
 from stream_app.config.file import Config, Topics, load, read_config
 from stream_app.config.reading import ConfigError, as_text
 from stream_app.config.service import Http, Kafka, Logging, Metrics
-from stream_app.config.stream import MAX_CATEGORIES, OpenPrior, Stream, read_stream
+from stream_app.config.stream import LISTED_OUTCOMES, MAX_CATEGORIES, OpenPrior, Stream, read_stream
 
 __all__ = [
+    "LISTED_OUTCOMES",
     "MAX_CATEGORIES",
     "Config",
     "ConfigError",

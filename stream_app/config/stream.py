@@ -27,6 +27,8 @@ Numbers = list[float] | dict[str, float]
 Format = Literal["json", "avro", "protobuf"]
 Start = Literal["earliest", "latest"]
 
+LISTED_OUTCOMES = 100  # in an answer about a key of an open stream
+
 
 class Traits(NamedTuple):
     """What a model accepts from the configuration and from events."""
@@ -35,7 +37,7 @@ class Traits(NamedTuple):
     reads_shares: bool = False  # an event's values are scaled to sum to 1
 
 
-MODELS = {
+TRAITS = {
     "categorical": Traits(
         frozenset({"categories", "outcome", "values", "expected", "drift", "themes"})
     ),
@@ -86,7 +88,12 @@ class Stream(Struct, frozen=True, kw_only=True):
 
     @property
     def reads_shares(self) -> bool:
-        return MODELS[self.model].reads_shares
+        return TRAITS[self.model].reads_shares
+
+    @property
+    def width(self) -> int:
+        """The most shares that an answer lists."""
+        return len(self.categories) or LISTED_OUTCOMES
 
     @property
     def whole_counts(self) -> bool:
@@ -140,7 +147,8 @@ def read_stream(name: str, table: Mapping[str, Any]) -> Stream:
         format=written.format,
         envelope=written.envelope,
         where={
-            field: tuple(map(as_text, _listed(wanted))) for field, wanted in written.where.items()
+            field: tuple(sorted(set(map(as_text, _listed(wanted)))))
+            for field, wanted in written.where.items()
         },
         key=None if written.key is None else tuple(_listed(written.key)),
         outcome=written.outcome,
@@ -148,7 +156,7 @@ def read_stream(name: str, table: Mapping[str, Any]) -> Stream:
         values=written.values,
         time=written.time,
         categories=categories,
-        prior=_prior(written, MODELS[model], categories, at + "prior") if categories else (),
+        prior=_prior(written, TRAITS[model], categories, at + "prior") if categories else (),
         learn_prior=written.prior == "learn",
         open_prior=OpenPrior() if categories else _open_prior(written, at + "prior"),
         max_outcomes=written.max_outcomes or 10_000,
@@ -184,12 +192,12 @@ def _duration(text: str | None, setting: str) -> float | None:
 
 
 def _check_combination(written: _Written, model: str, at: str) -> None:
-    if model not in MODELS:
-        raise ConfigError(f"{at}model: {model!r} is not known. {suggestion(model, MODELS)}")
-    allowed = MODELS[model].settings
-    for setting in sorted(frozenset().union(*(m.settings for m in MODELS.values())) - allowed):
+    if model not in TRAITS:
+        raise ConfigError(f"{at}model: {model!r} is not known. {suggestion(model, TRAITS)}")
+    allowed = TRAITS[model].settings
+    for setting in sorted(frozenset().union(*(m.settings for m in TRAITS.values())) - allowed):
         if getattr(written, setting) not in (None, False):
-            users = " and ".join(name for name, m in MODELS.items() if setting in m.settings)
+            users = " and ".join(name for name, m in TRAITS.items() if setting in m.settings)
             raise ConfigError(
                 f"{at}{setting}: has no meaning for the {model} model; it is for {users} streams."
             )

@@ -43,7 +43,7 @@ class Categorical(Model):
         return dict(zip(self.stream.categories, self._prior.tolist(), strict=True))
 
     def concentration(self, rows: Rows, at: int | None) -> Floats:
-        return self.weight(rows, self.fade(rows, at)) + self._strength
+        return self._total(rows, self.fade(rows, at))
 
     def means(self, rows: Indices) -> Means:
         alpha = self.faded("counts", rows, self.fade(rows, None)) + self._prior

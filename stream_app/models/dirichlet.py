@@ -108,6 +108,15 @@ def log_rising(start: Floats | float, steps: Floats) -> Floats:
     return rising
 
 
+def rounding(total: Floats) -> Floats:
+    """What to take off a log Bayes factor on so many observations, lest rounding pass for evidence.
+
+    It is 0 up to about 10¹³.
+    """
+    worst: Floats = np.floor(2e-15 * total * np.log1p(total))
+    return worst
+
+
 def log_predictive(alpha: Floats, counts: Floats) -> float:
     """The Dirichlet-multinomial log probability of the counts."""
     seen, trials = counts > 0, counts.sum()

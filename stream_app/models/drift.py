@@ -19,6 +19,7 @@ from scipy.special import gammaln
 from stream_app.config import Stream
 from stream_app.models.blocks import BLOCK, Blocks, contents, cut, nonzero_counts, run_starts
 from stream_app.models.columns import Column, Columns, Floats, Indices, Plain
+from stream_app.models.dirichlet import rounding
 from stream_app.models.sums import Observations
 
 MEMORY = 100
@@ -128,7 +129,7 @@ class Drift:
         gains = gammaln(b + count) - gammaln(b) - gammaln(a + count) + gammaln(a)
         log_ratio = np.bincount(block, gains, len(key))
         log_ratio -= gammaln(b_total + size) - gammaln(b_total)
-        log_ratio += gammaln(total + size) - gammaln(total)
+        log_ratio += gammaln(total + size) - gammaln(total) - rounding(total + size)
 
         whole = np.bincount(key, size, len(rows))
         recent *= np.exp2(-whole / MEMORY)[:, None]

@@ -9,6 +9,7 @@ from scipy.special import gammaln
 
 from stream_app.config import Stream
 from stream_app.models.columns import Column, Columns, Floats, Indices, Plain
+from stream_app.models.dirichlet import rounding
 from stream_app.models.sums import Observations, add_counts
 
 FALSE_ALARMS = 0.05
@@ -30,7 +31,7 @@ def log_e(counts: Floats, expected: Floats) -> Floats:
     top = factors.max(axis=0)
     mixture = top + np.log(np.exp(factors - top).mean(axis=0))
     result: Floats = mixture - np.bincount(key, count * np.log(share), len(counts))
-    return result
+    return result - rounding(total)
 
 
 def discoveries(log_es: Floats, keys: int) -> int:

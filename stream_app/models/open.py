@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.config import Stream
+from stream_app.config import LISTED_OUTCOMES, Stream
 from stream_app.models import dirichlet, pitman_yor
 from stream_app.models.columns import Column, Columns, Floats, Indices, Plain, Rows
 from stream_app.models.model import Documents, Means, Model, leading
 from stream_app.models.sums import RESIDUE, Observations
 
-LISTED = 100
 _LEAST_ALPHA = 1e-100  # an outcome that has faded to nothing still needs a Beta distribution
 _EVIDENCE_KEYS, _EVIDENCE_CELLS = 20_000, 100_000
 
@@ -124,7 +123,7 @@ class Open(Model):
             labels.append([names[index] for index in likeliest])
             listed += [start + index for index in likeliest]
             start += len(names)
-        cut = np.fromiter(map(len, tables), np.intp) > LISTED
+        cut = np.fromiter(map(len, tables), np.intp) > LISTED_OUTCOMES
         key, counts = key[listed], counts[listed]
         alpha = counts - self._discount * np.minimum(counts, 1)
         other = weight - self._discount * kinds - np.bincount(key, alpha, len(rows))
@@ -231,10 +230,14 @@ class Open(Model):
 def _likeliest(table: Table, names: list[str], counts: Floats) -> list[int]:
     """Positions of the largest counts, largest first and equal ones by name."""
     chosen: range | list[int] = range(len(names))
-    if len(names) > LISTED:
-        chosen = (counts >= np.partition(counts, -LISTED)[-LISTED]).nonzero()[0].tolist()
+    if len(names) > LISTED_OUTCOMES:
+        chosen = (
+            (counts >= np.partition(counts, -LISTED_OUTCOMES)[-LISTED_OUTCOMES])
+            .nonzero()[0]
+            .tolist()
+        )
     by_name = sorted(chosen, key=names.__getitem__)
-    return sorted(by_name, key=list(table.values()).__getitem__, reverse=True)[:LISTED]
+    return sorted(by_name, key=list(table.values()).__getitem__, reverse=True)[:LISTED_OUTCOMES]
 
 
 def _numbered(tables: list[Table]) -> tuple[list[str], Indices]:

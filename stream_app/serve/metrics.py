@@ -13,8 +13,8 @@ from stream_app.events.reasons import REASONS
 from stream_app.serve.holding import DELAY_BOUNDS, Holding
 from stream_app.state.answers import Posterior
 from stream_app.state.partition import Partition
-from stream_app.state.posteriors import CONCENTRATION_BOUNDS
 from stream_app.state.routing import partition_of
+from stream_app.state.totals import CONCENTRATION_BOUNDS
 
 MAX_CATEGORY_SERIES = 20  # per key: its largest shares
 
@@ -36,7 +36,7 @@ CATALOGUE = {
     "flagged_keys": ("gauge", "Keys whose own e-value is 20 or more, with no correction"),
     "fairness_max_log10_e": ("gauge", "The strongest evidence of unfairness in any key served"),
     "drift_alarms_total": ("counter", "Drift alarms raised"),
-    "posterior_concentration": ("gauge", "Sum of the key's alpha"),
+    "posterior_concentration": ("gauge", "The weight of the key's prior and evidence"),
     "posterior_mean": ("gauge", "Posterior mean of the category's share"),
     "posterior_lower": ("gauge", "Lower end of the share's 95% interval"),
     "posterior_upper": ("gauge", "Upper end of the share's 95% interval"),

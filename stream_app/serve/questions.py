@@ -31,10 +31,8 @@ class Rank(Struct, tag=True):
 
 
 class Totals(Struct, tag=True):
-    at: int
-
     def answer(self, number: int, partition: Partition) -> Any:
-        return partition.posteriors.totals(self.at), dict(partition.dead_letters)
+        return partition.posteriors.totals(), dict(partition.dead_letters)
 
 
 class Standing(Struct, tag=True):

@@ -17,9 +17,10 @@ from stream_app.serve.cluster import Cluster
 from stream_app.serve.holding import Holding
 from stream_app.serve.questions import Lookup, Rank, Totals
 from stream_app.state import answers, queries
-from stream_app.state.posteriors import check_order, summarize
 from stream_app.state.queries import QueryError
+from stream_app.state.ranking import check_order
 from stream_app.state.routing import partition_of
+from stream_app.state.totals import summarize
 
 Number = TypeVar("Number", int, float)
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
@@ -70,7 +71,7 @@ class Api:
     @_route("GET", _STREAM)
     async def summary(self, stream: str) -> answers.StreamSummary:
         """One stream's summary, over all workers."""
-        parts = await self.cluster.ask_all(self.holding(stream), Totals(_instant(None)))
+        parts = await self.cluster.ask_all(self.holding(stream), Totals())
         rejected = sum((Counter(reasons) for _, reasons in parts), Counter[str]())
         return summarize([totals for totals, _ in parts], rejected)
 
@@ -171,7 +172,7 @@ class Api:
 
 
 def _most_keys(holding: Holding) -> int:
-    return schema.MAX_CELLS // (len(holding.stream.categories) or 100)  # an open key lists 100
+    return schema.MAX_CELLS // holding.stream.width
 
 
 def _check_size(holding: Holding, keys: int, parameter: str) -> None:

@@ -11,10 +11,11 @@ PerCategory = dict[str, float]
 class Estimate(TypedDict):
     """A key's posterior mean as of its newest event.
 
-    `n` counts observations and never fades. `concentration` is the sum of `alpha`. `time` is in
-    epoch milliseconds, and null for a key with no events. `version` is higher for a later state
-    of the same key. `unseen` is the chance of an outcome new to the key, and `other` the share of
-    known outcomes that `mean` does not list; where present, they and `mean` sum to 1.
+    `n` counts observations and never fades. `concentration` is the weight of the prior and the
+    evidence. `time` is in epoch milliseconds, and null for a key with no events. `version` is
+    higher for a later state of the same key. `unseen` is the chance of an outcome new to the key,
+    and `other` the share of known outcomes that `mean` does not list; where present, they and
+    `mean` sum to 1.
     """
 
     stream: str
@@ -53,9 +54,10 @@ class Drift(TypedDict):
 class Posterior(Estimate):
     """An estimate with its uncertainty.
 
-    `counts` is the evidence and `alpha` adds the prior to it. `interval` is equal-tailed and has
-    probability `level`. `mle` and `map` are null where they do not exist. Where there is an
-    `effective_concentration`, joint answers use the Dirichlet with that concentration and `mean`.
+    `counts` is the evidence and `alpha` adds the prior to it, or in an open stream takes the
+    discount off. `interval` is equal-tailed and has probability `level`. `mle` and `map` are null
+    where they do not exist. Where there is an `effective_concentration`, joint answers use the
+    Dirichlet with that concentration and `mean`.
     """
 
     counts: PerCategory

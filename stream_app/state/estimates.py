@@ -32,13 +32,13 @@ class _Estimate(msgspec.Struct, gc=False, omit_defaults=True):
 
 
 def whole(numbers: Floats) -> list[int | float]:
-    """The numbers, with those that are whole as integers."""
+    """The numbers, with those that are whole as integers, as far as JSON's writers go."""
     listed: list[float] = numbers.tolist()
     if len(listed) > 8 and numbers.max() < 2**63:
         integers = numbers.astype(np.int64)
         if (integers == numbers).all():
             return list(integers.tolist())
-    return [int(number) if number.is_integer() else number for number in listed]
+    return [int(number) if number.is_integer() and number < 2**63 else number for number in listed]
 
 
 class Estimates:

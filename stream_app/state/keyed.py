@@ -143,7 +143,7 @@ class KeyedState:
             self._prior_version = version
             self._changes.mark_all()
 
-    def expire(self, before_ms: int, version: int) -> None:
+    def expire(self, before_ms: int) -> None:
         """Drop the keys whose newest event is before this time. Each gets a tombstone."""
         kept = self._columns["time"][self._columns.used] >= before_ms
         if kept.all():
@@ -158,6 +158,34 @@ class KeyedState:
         """How many drift alarms were raised since the last call. This is not stored."""
         alarms, self._alarms = self._alarms, 0
         return alarms
+
+    # Stream-wide fits
+
+    def evidence(self, name: str, effort: int = 1) -> Plain:
+        """A bounded copy of what this partition has to say about a fit."""
+        if name not in fits.wanted(self.stream):
+            return {}
+        evidence = {"settings": fits.settings(self.stream, name)}
+        if name == "prior":
+            return evidence | self._model.evidence(effort)
+        if name == "archetypes":
+            return evidence | deepcopy(self._sample)
+        hashes = self._columns["hash"][self._columns.used]
+        unhashed = (hashes == 0).nonzero()[0]
+        hashes[unhashed] = fits.key_hashes(self._keys.at(unhashed))
+        rows = np.argpartition(hashes, min(themes.SAMPLE, len(self)) - 1)[: themes.SAMPLE]
+        rows = rows[np.argsort(hashes[rows])]
+        documents = self._model.documents(rows, themes.SAMPLE_CELLS)
+        return (
+            evidence | documents._asdict() | {"labels": [*documents.labels], "hashes": hashes[rows]}
+        )
+
+    def refit(self) -> None:
+        """Bring every fit up to date, where this partition holds the whole stream."""
+        version = max(int(self._columns["version"].max()), self._prior_version)
+        for name in fits.wanted(self.stream):
+            if fitted := fits.fit(self.stream, name, [self.evidence(name, effort=64)], None):
+                self.adopt(name, fitted, version)
 
     # Estimates
 

@@ -75,7 +75,7 @@ class Partition:
                 counts = np.bincount(reasons, minlength=len(change.reasons)).tolist()
                 self.dead_letters += Counter(dict(zip(change.reasons, counts, strict=True)))
             case Expire():
-                self.posteriors.expire(change.before, self.version)
+                self.posteriors.expire(change.before)
             case Fit():
                 self.fitted[change.name] = change.serial
                 self.posteriors.adopt(change.name, change.data, self.version)

@@ -1,12 +1,10 @@
 """What can be asked of one state partition's keys."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from typing import cast
 
 import numpy as np
 
-from stream_app.models import themes
 from stream_app.models.columns import BLANK, Floats, Indices, Plain
 from stream_app.models.dirichlet import lower_tail
 from stream_app.models.fairness import FLAGGED
@@ -16,9 +14,7 @@ from stream_app.state.estimates import whole
 from stream_app.state.keyed import KeyedState
 from stream_app.state.queries import check_level
 from stream_app.state.ranking import Cursor, check_order
-from stream_app.state.totals import CONCENTRATION_BOUNDS, MAX_FLAGGED, Gauges, buckets, summarize
-
-__all__ = ["CONCENTRATION_BOUNDS", "Gauges", "Posteriors", "check_order", "summarize"]
+from stream_app.state.totals import MAX_FLAGGED, Gauges, buckets, summarize
 
 
 class Posteriors(KeyedState):
@@ -96,7 +92,7 @@ class Posteriors(KeyedState):
             scores = self._columns["n"][used]
         return ranking.top(self._keys, scores, limit, after, rows)
 
-    def totals(self, at: int | None = None) -> Plain:
+    def totals(self) -> Plain:
         """This partition's part of the stream summary. Nothing in it fades."""
         stream = self.stream
         about = {"stream": stream.name, "model": stream.model, "categories": [*stream.categories]}
@@ -123,31 +119,3 @@ class Posteriors(KeyedState):
             float(concentration.sum()),
             int(np.count_nonzero(self._fairness.all() >= FLAGGED)) if self._fairness else 0,
         )
-
-    # Stream-wide fits
-
-    def evidence(self, name: str, effort: int = 1) -> Plain:
-        """A bounded copy of what this partition has to say about a fit."""
-        if name not in fits.wanted(self.stream):
-            return {}
-        evidence = {"settings": fits.settings(self.stream, name)}
-        if name == "prior":
-            return evidence | self._model.evidence(effort)
-        if name == "archetypes":
-            return evidence | deepcopy(self._sample)
-        hashes = self._columns["hash"][self._columns.used]
-        unhashed = (hashes == 0).nonzero()[0]
-        hashes[unhashed] = fits.key_hashes(self._keys.at(unhashed))
-        rows = np.argpartition(hashes, min(themes.SAMPLE, len(self)) - 1)[: themes.SAMPLE]
-        rows = rows[np.argsort(hashes[rows])]
-        documents = self._model.documents(rows, themes.SAMPLE_CELLS)
-        return (
-            evidence | documents._asdict() | {"labels": [*documents.labels], "hashes": hashes[rows]}
-        )
-
-    def refit(self) -> None:
-        """Bring every fit up to date, where this partition holds the whole stream."""
-        version = max(int(self._columns["version"].max()), self._prior_version)
-        for name in fits.wanted(self.stream):
-            if fitted := fits.fit(self.stream, name, [self.evidence(name, effort=64)], None):
-                self.adopt(name, fitted, version)

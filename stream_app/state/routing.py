@@ -72,7 +72,9 @@ def split(
         None if batch.weight is None else _narrow_amounts(batch.weight)[row_order],
     )
     return {
-        partition: list(_fit(_part(rows, slice(start, end), keys[first:last].tolist())))
+        partition: list(
+            _stored_in_pieces(_part(rows, slice(start, end), keys[first:last].tolist()))
+        )
         for partition, ((start, end), (first, last)) in enumerate(
             zip(pairwise(row_edges), pairwise(key_edges), strict=True)
         )
@@ -119,7 +121,7 @@ def _used(names: Sequence[str], index: NDArray[Any]) -> tuple[list[str], NDArray
     return [names[i] for i in used.tolist()], narrow(position)
 
 
-def _fit(rows: Rows) -> Iterator[bytes]:
+def _stored_in_pieces(rows: Rows) -> Iterator[bytes]:
     """Store the rows, halving them until each record is small enough for the broker."""
     if isinstance(rows.labels, list):  # an open stream's outcomes; categories are a tuple
         rows.labels, rows.outcome = _used(rows.labels, rows.outcome)
@@ -133,4 +135,4 @@ def _fit(rows: Rows) -> Iterator[bytes]:
     for half in (slice(middle), slice(middle, None)):
         part = _part(rows, half, rows.keys)
         part.keys, part.key = _used(part.keys, part.key)
-        yield from _fit(part)
+        yield from _stored_in_pieces(part)

@@ -122,7 +122,7 @@ class Publisher:
             partition.posteriors.touch([key.decode(errors="replace") for key in keys if key])
 
     def _keys_in(self, cells: int) -> int:
-        return max(1, cells // (len(self._holding.stream.categories) or 100))
+        return max(1, cells // self._holding.stream.width)
 
     def _address(self, number: int) -> Address:
         return Address(self._context.topics.estimates, number)

@@ -35,6 +35,10 @@ def test_every_way_to_write_numbers_per_category(read):
     assert read(DICE + 'half_life = "1.5H"').stream(None).half_life == 5400
 
 
+def test_the_order_of_a_where_list_means_nothing(read):
+    assert read(DICE + "where = {a = [1, 2]}") == read(DICE + "where = {a = [2, 1, 1]}")
+
+
 def test_the_environment_wins_and_strangers_in_it_are_ignored(read):
     config = read(
         'id = "file"\n[kafka]\nbrokers = "a:1"\n' + DICE,

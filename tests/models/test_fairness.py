@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from stream_app.state.posteriors import summarize
+from stream_app.state.totals import summarize
 from tests.models.streams import batch, folded, one, stream
 
 EXPECTED = np.array([0.5, 0.3, 0.2])

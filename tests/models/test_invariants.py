@@ -126,7 +126,7 @@ def test_a_snapshot_goes_on_as_the_original_does(setup):
     original = folded(stream(**setup), events(setup, rng, keys=40))
     original.take_changes(25)
     original.refit()
-    original.expire(500, 2)
+    original.expire(500)
     dumped = original.dump()
     written = pack(dumped)
     copy = Posteriors.load(original.stream, unpack(written))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stream_app.state.estimates import MAX_BYTES
-from stream_app.state.posteriors import CONCENTRATION_BOUNDS
+from stream_app.state.totals import CONCENTRATION_BOUNDS
 from tests.models.streams import batch, folded, one, stream
 
 
@@ -67,7 +67,7 @@ def test_events_go_before_a_new_prior_and_each_key_goes_once():
 def test_no_key_starves_under_a_backlog():
     posteriors = holding(range(60), time=range(60))
     posteriors.take_changes(60)
-    posteriors.expire(10, 2)
+    posteriors.expire(10)
     published = set()
     for version in range(3, 200):
         posteriors.reconfigure(stream(prior=version), version)
@@ -89,7 +89,7 @@ def test_a_reader_of_estimates_ends_with_the_current_state():
     for version in range(1, 1500):
         match rng.integers(12):
             case 0:
-                posteriors.expire(version - 30, version)
+                posteriors.expire(version - 30)
             case 1:
                 posteriors.reconfigure(stream(prior=version), version)
             case 2:
@@ -133,7 +133,7 @@ def test_an_added_category_keeps_the_counts_and_accepts_older_batches(settings):
 def test_expiry_leaves_tombstones_except_for_keys_that_return():
     posteriors = holding(list("pqr"), time=[1, 2, 3])
     assert (posteriors.oldest, posteriors.newest) == (1, 3)
-    posteriors.expire(3, 2)
+    posteriors.expire(3)
     posteriors.fold(batch("q", [1], 4), 3)
     published = dict(zip(*posteriors.take_changes(9), strict=True))
     assert published["p"] is None and json.loads(published["q"])["n"] == 1
@@ -147,7 +147,7 @@ def test_a_key_takes_under_250_bytes_and_expiry_gives_them_back():
         for start in range(0, 20_000, 1000):
             posteriors.fold(batch(range(start, start + 1000), [0] * 1000), 1)
         held = tracemalloc.get_traced_memory()[0]
-        posteriors.expire(1, 2)
+        posteriors.expire(1)
         posteriors.take_changes(20_000)
         left = tracemalloc.get_traced_memory()[0]
     finally:

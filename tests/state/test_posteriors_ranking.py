@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from stream_app.state.posteriors import check_order
 from stream_app.state.queries import QueryError
+from stream_app.state.ranking import check_order
 from tests.models.streams import batch, folded, stream
 
 SCORES = {
@@ -40,7 +40,7 @@ def test_the_order_of_keys_follows_arrivals_and_expiry():
     rng, posteriors = np.random.default_rng(1), folded(stream())
     for time, size in enumerate((500, 3, 1, 400, 10, 2)):
         posteriors.fold(batch(rng.integers(10**6, size=size), [0] * size, time), time)
-        posteriors.expire(time - 3, time)
+        posteriors.expire(time - 3)
         assert posteriors.sorted_keys() == sorted(posteriors.keys)
 
 
