@@ -3,6 +3,8 @@
 - `KAFKA_SASL_SSL`, `KAFKA_SSL`: listeners of the same cluster; the second asks for a certificate.
 - `KAFKA_TLS_DIR`: a folder with ca.pem, client.pem and client.key.
 - `KAFKA_LOGIN`: USER:PASSWORD, valid for PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512.
+
+The broker should deny what no ACL allows, and the holder of the certificate be a super user.
 """
 
 import os
@@ -35,6 +37,19 @@ def settings(**kafka):
     return variables | {"DIRICHLET_LOG__LEVEL": "debug"}
 
 
+def grant(broker, pattern, rights):
+    """Let the user do each (kind of resource, name, operation)."""
+    bindings = [
+        AclBinding(
+            *(kind, name, pattern, f"User:{USER}", "*"),
+            *(AclOperation[operation], AclPermissionType.ALLOW),
+        )
+        for kind, name, operation in rights
+    ]
+    for answer in broker.admin.create_acls(bindings).values():
+        answer.result()
+
+
 @pytest.fixture
 def dice(service):
     service.broker.create_topic(service.topic, 2)
@@ -46,6 +61,8 @@ def dice(service):
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
 def test_sasl_over_tls(service, dice, mechanism):
+    everything = [(kind, service.id, "ALL") for kind in (ResourceType.TOPIC, ResourceType.GROUP)]
+    grant(service.broker, ResourcePatternType.PREFIXED, everything)
     environment = settings(sasl_mechanism=mechanism)
     checked = service.run("check", environment=environment)
     assert "500 of the latest 500" in checked.stdout
@@ -80,15 +97,8 @@ def test_topics_made_in_advance_need_only_the_documented_acls(service, dice):
         rights[name] = ["WRITE", "DESCRIBE_CONFIGS"] + ["READ"] * (role != "dead_letters")
     rights[f"{service.id}.dice.batches"].append("DELETE")
     grants = [(ResourceType.TOPIC, name, op) for name, ops in rights.items() for op in ops]
-    bindings = [
-        AclBinding(
-            *(kind, name, ResourcePatternType.LITERAL, f"User:{USER}", "*"),
-            *(AclOperation[operation], AclPermissionType.ALLOW),
-        )
-        for kind, name, operation in [*grants, (ResourceType.GROUP, service.id, "READ")]
-    ]
-    for answer in service.broker.admin.create_acls(bindings).values():
-        answer.result()
+    grants.append((ResourceType.GROUP, service.id, "READ"))
+    grant(service.broker, ResourcePatternType.LITERAL, grants)
     dice.check(worker := service.start(environment=settings()))
     worker.stop()
     assert "cannot" not in worker.log
