@@ -20,11 +20,24 @@ from confluent_kafka.cimpl import NewTopic
 from stream_app.config import Kafka
 from stream_app.events.batch import Records
 from stream_app.kafka.clients import aiokafka_settings, librdkafka_settings
-from stream_app.kafka.errors import BrokerError
+from stream_app.kafka.errors import BrokerError, Unanswered
 from stream_app.kafka.log import Log
 from stream_app.kafka.records import Address, Record
 
 _PATIENCE = 10.0  # seconds
+# Requests go to one broker, which the metadata names. If that one falls silent without closing its
+# connections, librdkafka's defaults keep asking it for minutes.
+_MOVE_ON = {"topic.metadata.refresh.interval.ms": 10_000, "socket.timeout.ms": 10_000}
+_PASSING = {
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._TRANSPORT,
+    KafkaError._DESTROY_BROKER,
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.NOT_CONTROLLER,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+}
 
 
 class Topic(NamedTuple):
@@ -37,7 +50,8 @@ def _doing(action: str) -> Iterator[None]:
     try:
         yield
     except KafkaException as error:
-        raise BrokerError(f"cannot {action}: {error.args[0].str()}") from None
+        kind = Unanswered if error.args[0].code() in _PASSING else BrokerError
+        raise kind(f"cannot {action}: {error.args[0].str()}") from None
 
 
 class Admin:
@@ -47,7 +61,7 @@ class Admin:
         self._kafka = kafka
         aiokafka_settings(kafka)  # it gives the clearer message for a bad certificate file
         failures: list[KafkaError] = []
-        settings = librdkafka_settings(kafka)
+        settings = librdkafka_settings(kafka) | _MOVE_ON
         settings["error_cb"] = failures.append
         with _doing("set up the Kafka client"):
             self._client = AdminClient(settings)

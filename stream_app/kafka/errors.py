@@ -2,7 +2,11 @@
 
 
 class BrokerError(Exception):
-    """Kafka cannot be reached, or refused something that a retry will not change."""
+    """Kafka cannot be reached, or refused something."""
+
+
+class Unanswered(BrokerError):
+    """The broker that was asked has failed, or could not answer just now. Ask again."""
 
 
 class OutOfRange(BrokerError):

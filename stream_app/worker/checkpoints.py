@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from itertools import repeat
 
-from stream_app.kafka.errors import BrokerError
+from stream_app.kafka.errors import BrokerError, Unanswered
 from stream_app.kafka.records import Address, encode
 from stream_app.serve.holding import Holding
 from stream_app.state.partition import Snapshot
@@ -110,6 +110,8 @@ class Checkpoints:
         try:
             if covered:
                 await asyncio.to_thread(self._context.admin.delete_records, covered)
+        except Unanswered as error:
+            logger.debug("%s", error)
         except BrokerError as error:
             if not self._warned:
                 logger.warning("%s; it grows until a later snapshot can delete them", error)

@@ -11,10 +11,12 @@ from stream_app.kafka.records import Address
 from stream_app.state.errors import StateError
 from stream_app.state.manifest import Manifest
 from stream_app.state.partition import Partition
-from stream_app.state.records import Truncated
+from stream_app.state.records import Expire, Truncated
 from stream_app.worker.context import Context
 
 logger = logging.getLogger(__name__)
+
+_NO_CHANGE = Expire(before=-(2**63))
 
 
 def check_state_topics(context: Context, manifest: Manifest, topics: Mapping[str, Topic]) -> None:
@@ -97,7 +99,11 @@ class Guard:
         context, address = self._context, Address(error.topic, error.partition)
         if address != context.batches(error.partition):
             return
-        if error.offset >= (await context.log.starts([address]))[address]:
+        if error.offset < (await context.log.starts([address]))[address]:
+            return
+        # A deposed leader that has not heard so still serves its shorter log, but takes no write.
+        end = (await context.announce(_NO_CHANGE, [error.partition]))[error.partition]
+        if end < error.offset:
             # Without this mark, the next worker would take the shorter log for the whole.
             await context.announce(Truncated(), [error.partition])
             raise context.stop(f"partition {error.partition} of {error.topic} was truncated.")

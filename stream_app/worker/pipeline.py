@@ -110,7 +110,7 @@ class Pipeline:
             except* OutOfRange as errors:
                 self.holding.caught_up = False
                 await self._guard.check_log(cast(OutOfRange, errors.exceptions[0]))
-                self.keep_only([])  # another worker has deleted log that this state still needs
+                self.keep_only([])  # the log that this state needs may have been deleted
             finally:
                 self.holding.caught_up = False
 

@@ -1,9 +1,11 @@
 """Makes the topics that a stream owns, or checks the ones that were made in advance."""
 
+import asyncio
 import logging
 
 from stream_app.config import ConfigError
 from stream_app.kafka.admin import Topic
+from stream_app.kafka.errors import Unanswered
 from stream_app.kafka.records import BATCH_BYTES
 from stream_app.state.errors import StateError
 from stream_app.worker.context import Context
@@ -26,6 +28,16 @@ SETTINGS = {
     "estimates": {**_COMPACTED, "segment.bytes": str(128 << 20), "segment.ms": "3600000"},
     "dead_letters": {"cleanup.policy": "delete", "max.message.bytes": str(_MESSAGE_BYTES)},
 }
+
+
+async def wait_for(context: Context) -> dict[str, Topic]:
+    """`provide`, through the failure of a broker."""
+    while True:
+        try:
+            return await asyncio.to_thread(provide, context)
+        except Unanswered as error:
+            logger.warning("%s; trying again", error)
+            await asyncio.sleep(2)
 
 
 def provide(context: Context) -> dict[str, Topic]:

@@ -95,7 +95,7 @@ class Worker:
         shared = Lane()
         for name, stream in self._config.streams.items():
             context = Context(self._config, stream, admin, log)
-            manifest = await agree(context, await asyncio.to_thread(topics.provide, context))
+            manifest = await agree(context, await topics.wait_for(context))
             holding = Holding(stream, manifest.partitions, lambda: self._group.leased)
             lane = shared if stream.format == "json" else Lane()
             self.pipelines[name] = Pipeline(self._app, context, manifest, holding, lane)

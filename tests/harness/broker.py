@@ -6,7 +6,7 @@ import time
 import uuid
 from contextlib import contextmanager
 
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from stream_app.demo.broker import EmbeddedBroker
@@ -35,7 +35,16 @@ class Broker:
         self.address = address
         self.embedded = embedded
         self.settings = {"bootstrap.servers": address, "log_level": 0}
-        self.admin = AdminClient(self.settings)
+        self.admin = AdminClient(self.settings | {"socket.timeout.ms": 10_000})
+
+    def topics(self):
+        def listed():
+            try:
+                return self.admin.list_topics(timeout=15).topics
+            except KafkaException as error:  # the broker that was asked may be the one that failed
+                raise AssertionError(error) from None
+
+        return eventually(listed)
 
     def create_topic(self, name, partitions, **settings):
         if self.embedded:
@@ -43,17 +52,13 @@ class Broker:
             return
         config = {setting.replace("_", "."): str(value) for setting, value in settings.items()}
         self.admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
-
-        def visible():
-            assert name in self.admin.list_topics(timeout=10).topics
-
-        eventually(visible)
+        self.partitions(name)
 
     def delete_topic(self, name):
         self.admin.delete_topics([name])[name].result()
 
         def gone():
-            assert name not in self.admin.list_topics(timeout=10).topics
+            assert name not in self.topics()
 
         eventually(gone)
 
@@ -66,7 +71,12 @@ class Broker:
                 answer.result()
 
     def partitions(self, topic):
-        return len(self.admin.list_topics(timeout=30).topics[topic].partitions)
+        def count():  # each broker of a cluster hears of a new topic in its own time
+            topics = self.topics()
+            assert topic in topics
+            return len(topics[topic].partitions)
+
+        return eventually(count)
 
     def producer(self, **settings):
         return Producer(

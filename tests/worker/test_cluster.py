@@ -139,18 +139,28 @@ def test_a_write_is_retried_only_if_its_error_can_pass(service, dice, worker):
     assert refused.exit_code() == 1 and "Kafka refused partition" in refused.log
 
 
-def test_a_truncated_log_stops_this_worker_and_the_next(service, topics, dice, worker):
-    worker.stop()
+async def miss_an_offset(service, *, past_the_end):
+    """What a worker does when a broker says that a batches partition ends before its position."""
     config = load(service.config, {})
+    async with Log(config.kafka, embedded=True) as log:
+        context = Context(config, config.streams["dice"], Admin(config.kafka), log)
+        guard, address = Guard(context, await stored_manifest(context)), context.batches(1)
+        end = (await log.ends([address]))[address]
+        await guard.check_log(OutOfRange(*address, end + past_the_end))
 
-    async def find_the_end_gone():
-        async with Log(config.kafka, embedded=True) as log:
-            context = Context(config, config.streams["dice"], Admin(config.kafka), log)
-            guard = Guard(context, await stored_manifest(context))
-            await guard.check_log(OutOfRange(topics["batches"], 1, 10**6))
 
+def test_a_deposed_leaders_short_log_does_not_spoil_the_state(service, dice, worker):
+    asyncio.run(miss_an_offset(service, past_the_end=0))
+    dice.throw(100)
+    dice.check(worker)
+    worker.kill()
+    dice.check(service.start())
+
+
+def test_a_truncated_log_stops_this_worker_and_the_next(service, dice, worker):
+    worker.stop()
     with pytest.raises(StateError, match=r"partition 1 of .* was truncated"):
-        asyncio.run(find_the_end_gone())
+        asyncio.run(miss_an_offset(service, past_the_end=1))
     successor = service.start()
     assert successor.exit_code() == 1 and "truncated here" in successor.log
     assert service.run("reset", "--rebuild").returncode == 0
