@@ -1,15 +1,15 @@
 # The full image has compilers, for a platform on which a dependency has no wheel.
-FROM python:3.11-trixie AS build
+FROM python:3.14-trixie AS build
 WORKDIR /source
 RUN python -m venv --without-pip /opt/dirichlet-stream
 COPY pyproject.toml constraints.txt README.md ./
 COPY stream_app stream_app
 RUN --mount=type=cache,target=/root/.cache/pip \
     pip --python /opt/dirichlet-stream/bin/python install -c constraints.txt .
-RUN cd /opt/dirichlet-stream/lib/python3.11/site-packages \
+RUN cd /opt/dirichlet-stream/lib/python3.14/site-packages \
     && find scipy sklearn -type d -name tests -prune -exec rm -r {} +
 
-FROM python:3.11-slim-trixie
+FROM python:3.14-slim-trixie
 COPY --from=build /opt/dirichlet-stream /opt/dirichlet-stream
 # On this address a worker refuses to start until it has http.token or http.allow_unauthenticated.
 ENV PATH=/opt/dirichlet-stream/bin:$PATH \

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 INPUTS = pyproject.toml constraints.txt
 

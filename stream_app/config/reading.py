@@ -3,12 +3,11 @@
 import difflib
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
 Scalar = str | int | float | bool
-Section = TypeVar("Section", bound=msgspec.Struct)
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)\s*")
@@ -35,7 +34,7 @@ def suggestion(word: str, known: Collection[str]) -> str:
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
 
 
-def read_section(kind: type[Section], table: Any, prefix: str) -> Section:
+def read_section[Section: msgspec.Struct](kind: type[Section], table: Any, prefix: str) -> Section:
     """Convert a table one setting at a time. `prefix` is its place in the file, as `kafka.`."""
     if not isinstance(table, Mapping):
         raise ConfigError(f"{prefix.rstrip('.')}: expected a table of settings.")

@@ -36,7 +36,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.key)
 
-    def take(self, rows: NDArray[Any] | slice) -> "Batch":
+    def take(self, rows: NDArray[Any] | slice) -> Batch:
         """Some of the rows, with the same keys and labels."""
         optional = (self.outcome, self.values, self.weight)
         return Batch(

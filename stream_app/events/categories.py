@@ -124,7 +124,7 @@ class Vectors:
         else:
             places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
             wrong = own & ~np.isin(lengths, self._lengths)
-            verdicts.reject(wrong, lambda row: _wrong_length(field, lengths[row], width))
+            verdicts.reject(wrong, lambda row: _wrong_length(field, int(lengths[row]), width))
 
         def bad_number(cell: int) -> Fault:
             name = f"{field}.{self._categories[places[cell]]}"

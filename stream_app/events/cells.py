@@ -44,7 +44,7 @@ def _distinct(column: Column) -> tuple[Column, Codes]:
     if column and type(column[0]) is int:
         try:
             small = np.frombuffer(bytes(msgspec.convert(column, list[int])), np.uint8)
-        except (ValueError, msgspec.ValidationError):
+        except ValueError, msgspec.ValidationError:
             pass
         else:
             present = np.bincount(small) > 0
@@ -76,7 +76,7 @@ def numbers(column: Column) -> NDArray[np.float64]:
     """Each value as a number. A numeric string serves; anything else, true included, is NaN."""
     try:
         floats = msgspec.convert(column, list[float])
-    except (msgspec.ValidationError, OverflowError):
+    except msgspec.ValidationError, OverflowError:
         if bool in set(map(type, column)):
             column = [None if type(value) is bool else value for value in column]
         floats = map_or(float, column, lambda _row, _error: nan)

@@ -3,14 +3,13 @@
 import struct
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events.spans import Spans
 
-Item = TypeVar("Item", bound=Hashable)
 Positions = NDArray[np.intp]
 
 _FEW = 1000  # a dict is quicker for these
@@ -19,7 +18,7 @@ _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def factorize(items: Iterable[Item], size: int) -> tuple[list[Item], Positions]:
+def factorize[Item: Hashable](items: Iterable[Item], size: int) -> tuple[list[Item], Positions]:
     """The distinct items in order of appearance, and each item's index among them."""
     distinct: list[Any]
     if isinstance(items, Spans) and size > _FEW:
@@ -32,12 +31,14 @@ def factorize(items: Iterable[Item], size: int) -> tuple[list[Item], Positions]:
     return distinct, (np.cumsum(first == np.arange(size)) - 1).take(first)
 
 
-def _firsts(
+def _firsts[Item: Hashable](
     items: Iterable[Item], places: Iterable[int], size: int
 ) -> tuple[list[Item], Positions]:
     """The distinct items, and for each item the place at which it first appears."""
     seen: dict[Item, int] = {}
-    first = np.frombuffer(struct.pack(f"{size}n", *map(seen.setdefault, items, places)), np.intp)
+    first = np.frombuffer(
+        struct.pack(f"{size}n", *map(seen.setdefault, items, places, strict=False)), np.intp
+    )
     return list(seen), first
 
 

@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -86,7 +87,7 @@ class JsonFormat:
             return records, settled
         text, starts = spans[rows].lines()
         edges = [*starts[::_BLOCK].tolist(), len(text)]
-        blocks = map(text.__getitem__, map(slice, edges, edges[1:]))
+        blocks = (text[start:end] for start, end in pairwise(edges))
         parsed = map_or(self._decoder.decode_lines, blocks, lambda _index, _error: [])
         for first, block in zip(range(0, len(rows), _BLOCK), parsed, strict=True):
             if len(block) == min(_BLOCK, len(rows) - first):
@@ -103,7 +104,7 @@ class JsonFormat:
         if self._unwraps and (start := _WRAPPER_START.match(first)):
             try:
                 prefix = start[0] + bytes(msgspec.json.decode(first, type=_Wrapper).schema)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 return spans
             cut, stub = len(prefix), b'{"schema":null'
             return Spans.of([stub + v[cut:] if v and v.startswith(prefix) else v for v in spans])

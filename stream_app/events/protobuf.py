@@ -101,7 +101,7 @@ def _documents(messages: Column, descriptor: Any, shape: Shape | None) -> Column
         _column(messages, fields[name], inner) if name in fields else [MISSING] * len(messages)
         for name, inner in shape.fields.items()
     ]
-    return list(map(shape.struct, *columns))
+    return list(map(shape.struct, *columns, strict=True))
 
 
 def _column(messages: Column, field: Any, shape: Shape | None) -> Column:
@@ -127,7 +127,7 @@ def _column(messages: Column, field: Any, shape: Shape | None) -> Column:
 def _plain(values: Column, field: Any, shape: Shape | None) -> Column:
     if field.enum_type:
         names = {value.number: value.name for value in reversed(field.enum_type.values)}
-        return list(map(names.get, values, values))
+        return list(map(names.get, values, values, strict=True))
     kind = field.message_type
     if kind is None or not values:
         return values

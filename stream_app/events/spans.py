@@ -19,7 +19,7 @@ class Spans(Sequence[bytes | None]):
         self.data, self.starts, self.sizes = data, starts, sizes
 
     @classmethod
-    def of(cls, items: Sequence[bytes | None]) -> "Spans":
+    def of(cls, items: Sequence[bytes | None]) -> Spans:
         if isinstance(items, Spans):
             return items
         filled = [item or b"" for item in items]
@@ -35,7 +35,7 @@ class Spans(Sequence[bytes | None]):
     @overload
     def __getitem__(self, index: int) -> bytes | None: ...
     @overload
-    def __getitem__(self, index: slice | NDArray[Any]) -> "Spans": ...
+    def __getitem__(self, index: slice | NDArray[Any]) -> Spans: ...
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice | np.ndarray):
             return Spans(self.data, self.starts[index], self.sizes[index])

@@ -33,7 +33,7 @@ class Columns(NamedTuple):
     keys: Spans
     values: Spans
 
-    def take(self, rows: slice | NDArray[Any]) -> "Columns":
+    def take(self, rows: slice | NDArray[Any]) -> Columns:
         return Columns._make(column[rows] for column in self)
 
 

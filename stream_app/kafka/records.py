@@ -55,7 +55,7 @@ class Fetch(NamedTuple):
     @classmethod
     def parse(
         cls, address: Address, start: int, end: int, data: bytes, aborted: list[tuple[int, int]]
-    ) -> "Fetch":
+    ) -> Fetch:
         """`aborted` holds the producer and first offset of each aborted transaction in `data`."""
         batches = _split(address, data)
         following = max(start, batches[-1].next_offset) if batches else start

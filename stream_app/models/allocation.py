@@ -86,7 +86,7 @@ class Allocation(Categorical):
         if keys < polya.FEWEST_KEYS:
             return None
         direction = sum(part["means"] for part in evidence) / keys
-        floored: Floats = np.maximum(direction, 1e-3 / len(stream.categories))
+        floored: Floats = np.maximum(np.asarray(direction), 1e-3 / len(stream.categories))
         return floored / float(floored.sum())
 
 

@@ -9,7 +9,7 @@ _SMALLEST = 1e-9  # the least prior that a category can have
 _LARGE = 1e7  # past this, a Beta parameter is in its limit to about seven digits
 
 
-def rest(alpha: Floats, total: Floats) -> Floats:
+def rest(alpha: Floats, total: Floats | float) -> Floats:
     """`total - alpha`, which rounding must not bring to zero."""
     return np.maximum(total - alpha, _SMALLEST)
 

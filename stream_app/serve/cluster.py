@@ -75,5 +75,5 @@ class Cluster:
                     raise Moving(f"The worker at {url} answered {response.status}.")
                 answers: dict[int, Any] = unpack(await response.read())
                 return answers
-        except (aiohttp.ClientError, TimeoutError, ValueError):
+        except aiohttp.ClientError, TimeoutError, ValueError:
             raise Moving(f"The worker at {url} holds some of this state and is away.") from None

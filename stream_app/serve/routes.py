@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 import msgspec
 
@@ -21,9 +21,6 @@ from stream_app.state.queries import QueryError
 from stream_app.state.ranking import check_order
 from stream_app.state.routing import partition_of
 from stream_app.state.totals import summarize
-
-Number = TypeVar("Number", int, float)
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 
 class NoSuchStream(Exception):
@@ -44,7 +41,9 @@ _STREAM = "/v1/streams/{stream}"
 _KEY = _STREAM + "/keys/{key}"
 
 
-def _route(method: str, path: str) -> Callable[[Handler], Handler]:
+def _route[Handler: Callable[..., Awaitable[Any]]](
+    method: str, path: str
+) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         ROUTES.append(Route(method, path, handler, get_type_hints(handler)))
         return handler
@@ -190,7 +189,7 @@ def _instant(text: str | None) -> int:
         raise QueryError(f"at: {error}") from None
 
 
-def _numbers(text: str, kind: type[Number], parameter: str) -> list[Number]:
+def _numbers[Number: (int, float)](text: str, kind: type[Number], parameter: str) -> list[Number]:
     try:
         return [kind(part) for part in text.split(",")]
     except ValueError:

@@ -5,7 +5,7 @@ class StateError(Exception):
     """The counts could not be right if the worker went on. The message names the way forward."""
 
     @classmethod
-    def needs_reset(cls, stream: str, cause: str, *, gap: bool = False) -> "StateError":
+    def needs_reset(cls, stream: str, cause: str, *, gap: bool = False) -> StateError:
         """`gap` says that the state is sound and only input is lost."""
         command = f"dirichlet-stream reset --config FILE --stream {stream}"
         rebuild = "drop the state and count again from the input"

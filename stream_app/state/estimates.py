@@ -75,7 +75,7 @@ class Estimates:
             return named(self._stream.categories, mean)
         if len(mean) < mean.shape[1]:
             return starmap(self._shares, mean.tolist())
-        return map(self._shares, *mean.T.tolist())
+        return map(self._shares, *mean.T.tolist(), strict=True)
 
     def _largest(self, mean: Floats) -> tuple[list[dict[str, float]], Floats]:
         """Where the names alone would make too large a record, the smallest shares are summed."""

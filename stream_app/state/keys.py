@@ -36,7 +36,7 @@ class Keys:
     def at(self, rows: NDArray[np.integer]) -> list[str]:
         return list(map(self.names.__getitem__, rows.tolist()))
 
-    def only(self, kept: NDArray[np.bool_]) -> "Keys":
+    def only(self, kept: NDArray[np.bool_]) -> Keys:
         """The keys that are left, numbered from zero."""
         keys = Keys(list(compress(self.names, kept.tolist())))
         keys._order = (kept.cumsum() - 1).astype(np.int32)[self._order[kept[self._order]]]

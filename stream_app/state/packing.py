@@ -1,9 +1,9 @@
 """Plain data to bytes and back: MessagePack, with one extension type for NumPy arrays."""
 
 import functools
+from compression import zstd
 from typing import Any
 
-import cramjam
 import msgspec
 import numpy as np
 
@@ -41,7 +41,7 @@ def unpack(data: bytes | memoryview, kind: Any = Any) -> Any:
 
 def store(value: Any) -> bytes:
     """The stored form: one byte for the format's version, then a Zstandard frame of `pack`."""
-    return bytes([FORMAT]) + cramjam.zstd.compress(pack(value), level=1).read()
+    return bytes([FORMAT]) + zstd.compress(pack(value), level=1)
 
 
 def restore(stored: bytes, kind: Any) -> Any:
@@ -50,6 +50,6 @@ def restore(stored: bytes, kind: Any) -> Any:
             f"it is not in stored format {FORMAT}; a later release or another program wrote it"
         )
     try:
-        return unpack(memoryview(cramjam.zstd.decompress(memoryview(stored)[1:])), kind)
-    except (cramjam.DecompressionError, msgspec.DecodeError, ValueError, TypeError) as error:
+        return unpack(zstd.decompress(memoryview(stored)[1:]), kind)
+    except (zstd.ZstdError, msgspec.DecodeError, ValueError, TypeError) as error:
         raise Unreadable(f"it is damaged ({error})") from None

@@ -50,7 +50,7 @@ class Partition:
         self.waiting_since: int | None = None  # arrival of the oldest row not yet published
 
     @classmethod
-    def first(cls, offset: int, stored: bytes) -> "Partition":
+    def first(cls, offset: int, stored: bytes) -> Partition:
         """The state after a partition's first record."""
         manifest = restore(stored, Change)
         if not isinstance(manifest, Manifest):
@@ -146,7 +146,7 @@ class Partition:
         )
 
     @classmethod
-    def from_snapshot(cls, snapshot: Snapshot) -> "Partition":
+    def from_snapshot(cls, snapshot: Snapshot) -> Partition:
         partition = cls(snapshot.manifest, snapshot.next_offset)
         partition.posteriors = Posteriors.load(snapshot.manifest.stream, snapshot.posteriors)
         partition.marks = snapshot.marks

@@ -53,7 +53,7 @@ def _joint(posterior: Posterior) -> tuple[list[str], Floats]:
     return list(shares), np.maximum(alpha, 1e-100)
 
 
-def _generator(seed: int | None) -> "np.random.Generator":
+def _generator(seed: int | None) -> np.random.Generator:
     if seed is not None and not 0 <= seed < 2**64:
         raise QueryError("seed: must be a whole number from 0 to 2^64 - 1.")
     return np.random.default_rng(seed)

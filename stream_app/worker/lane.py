@@ -3,9 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
 class Lane:
@@ -19,7 +16,7 @@ class Lane:
         self.turn = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1)
 
-    async def in_thread(self, work: Callable[[], Result]) -> Result:
+    async def in_thread[Result](self, work: Callable[[], Result]) -> Result:
         """For work that cannot stop to let the event loop run."""
         async with self.turn:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work)

@@ -29,7 +29,7 @@ _REPORT_SECONDS = 60
 class Round(NamedTuple):
     """The route agent's event: whole fetches, not single records."""
 
-    route: "Route"
+    route: Route
     fetches: list[Fetch]
 
 

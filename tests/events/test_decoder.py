@@ -83,7 +83,7 @@ def test_size_and_nesting_have_limits():
     def nested(depth):
         return TEXT[:-1] + b', "x": ' + b"[" * depth + b"]" * depth + b"}"
 
-    events = [nested(500), nested(100_000), ROLL | {"x": "." * (9 << 20)}] + [ROLL] * 8
+    events = [nested(500), nested(2_000_000), ROLL | {"x": "." * (9 << 20)}] + [ROLL] * 8
     assert fates(DICE, events)[:4] == [("red", "4"), "too_large", "too_large", ("red", "4")]
 
 
