@@ -2,9 +2,9 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
-import venv
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,15 +24,18 @@ class Peer:
     requirements: str
     fewer: int = 1  # it gets this many times fewer events
     own_topics: tuple[str, ...] = ()  # what follows the group's name in those it needs
+    python: str = sys.executable
 
     def install(self) -> Start:
         requirements = [*self.requirements.split(), "msgspec==0.23.0"]
-        digest = hashlib.sha256(repr((requirements, sys.version)).encode()).hexdigest()[:10]
+        digest = hashlib.sha256(repr((requirements, self.python)).encode()).hexdigest()[:10]
         home = _CACHE / f"{Path(self.program).stem}-{digest}"
         python = home / "bin" / "python"
         if not (home / "complete").exists():
             print(f"installing {self.label} in {home}", file=sys.stderr)
-            venv.create(home, clear=True, with_pip=True)
+            if not shutil.which(self.python):
+                raise SystemExit(f"{self.label} needs {self.python}, which is not on the PATH.")
+            subprocess.run([self.python, "-m", "venv", "--clear", home], check=True)
             pip = [python, "-m", "pip", "--disable-pip-version-check", "--quiet"]
             subprocess.run([*pip, "install", *requirements], check=True)
             (home / "complete").touch()
@@ -60,18 +63,19 @@ PEERS = {
     "bytewax": Peer(
         "Bytewax 0.21.1, hand-batched",
         "on_bytewax.py",
-        "bytewax[kafka]==0.21.1 confluent-kafka==2.16.2 numpy==2.4.6",
+        "bytewax[kafka]==0.21.1 confluent-kafka==2.16.2 numpy==2.6.0",
+        python="python3.12",  # the latest that it has a build for
     ),
     "quix": Peer(
-        "Quix Streams 3.28.1",
+        "Quix Streams 3.28.2",
         "on_quix.py",
-        "quixstreams==3.28.1 confluent-kafka==2.12.2 orjson==3.13.0",
+        "quixstreams==3.28.2 confluent-kafka==2.15.1 orjson==3.13.0",
         fewer=4,
     ),
     PLAIN: Peer(
-        "Faust 0.15.3, per event",
+        "Faust 0.15.6, per event",
         "on_faust.py",
-        "faust-streaming==0.15.3 aiokafka[lz4,zstd]==0.14.0 mode-streaming==0.7.1 "
+        "faust-streaming==0.15.6 aiokafka[lz4,zstd]==0.15.0 mode-streaming==0.7.1 "
         "orjson==3.13.0 uvloop==0.24.0",
         fewer=80,
         own_topics=("-counts-changelog",),
