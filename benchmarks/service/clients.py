@@ -4,9 +4,7 @@ import asyncio
 import itertools
 import re
 import selectors
-import shutil
 import socket
-import subprocess
 import time
 from contextlib import ExitStack
 
@@ -18,28 +16,10 @@ from tests.harness.service import Worker
 
 CONNECTIONS = 16
 _PATH = f"{STREAM}/keys/die-"
-_WRK_SCRIPT = """
-request = function() return wrk.format("GET", "%s" .. math.random(0, %d)) end
-"""
 
 
-def flood(worker: Worker, keys: int, seconds: int) -> tuple[int, str]:
-    """How many answers came in that time, and the client's name."""
-    if not shutil.which("wrk"):
-        return _flood_with_sockets(worker, keys, seconds), "a Python client"
-    printed = subprocess.run(
-        ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s/dev/stdin", worker.url],
-        input=_WRK_SCRIPT % (_PATH, keys - 1),
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    if printed.stderr or "Non-2xx" in printed.stdout or "Socket errors" in printed.stdout:
-        raise WrongOutput(printed.stderr + printed.stdout)
-    return int(re.findall(r"(\d+) requests in", printed.stdout)[0]), "wrk"
-
-
-def _flood_with_sockets(worker: Worker, keys: int, seconds: int) -> int:
+def flood(worker: Worker, keys: int, seconds: int) -> int:
+    """How many posteriors came in that time."""
     template = f"GET {_PATH}%d HTTP/1.1\r\nHost: 127.0.0.1:{worker.port}\r\n\r\n".encode()
     requests = itertools.cycle([template % key for key in range(keys)])
     answers = 0
@@ -53,9 +33,9 @@ def _flood_with_sockets(worker: Worker, keys: int, seconds: int) -> int:
             for (link, _, _, received), _ in selector.select(0.1):
                 received += link.recv(1 << 16)
                 head, _, body = received.partition(b"\r\n\r\n")
-                if not head.startswith(b"HTTP/1.1 200"):
-                    raise WrongOutput(f"a posterior was answered with {received!r}")
                 if body and len(body) == int(re.findall(rb"(?i)content-length: (\d+)", head)[0]):
+                    if not head.startswith(b"HTTP/1.1 200") or b'"interval":' not in body:
+                        raise WrongOutput(f"a posterior was answered with {received!r}")
                     answers += 1
                     received.clear()
                     link.sendall(next(requests))

@@ -27,11 +27,9 @@ def idle(sizes: Sizes) -> Iterator[Figure]:
         yield Figure("an idle worker", 100 * share, "% of a core", "under", 2)
 
         used = process.cpu_seconds(measured.pid)
-        answers, client = clients.flood(measured.worker, _KEYS, sizes.seconds)
+        answers = clients.flood(measured.worker, _KEYS, sizes.seconds)
         used = process.cpu_seconds(measured.pid) - used
-        detail = (
-            f"{answers / used:,.0f} per CPU second; {client}, {clients.CONNECTIONS} connections"
-        )
+        detail = f"{answers / used:,.0f} per CPU second, on {clients.CONNECTIONS} connections"
         rate = answers / sizes.seconds
         yield Figure("one posterior, idle", rate, "a second", "at least", 5000, detail)
 
