@@ -124,7 +124,7 @@ def drift(rng, dice=2000) -> Iterator[Figure]:
     steady = stream(**DICE, drift=True)
     for _ in range(20):
         feed(steady, rng.integers(6, size=(200, 5000)))
-    alarms = steady.gauges(0).drift_alarms
+    alarms = steady.take_alarms()
     yield Figure(
         "Drift alarms in 20 million fair throws", str(alarms), "about 20 or fewer", alarms <= 30
     )
