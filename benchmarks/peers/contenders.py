@@ -28,13 +28,14 @@ class Peer:
 
     def install(self) -> Start:
         requirements = [*self.requirements.split(), "msgspec==0.23.0"]
-        digest = hashlib.sha256(repr((requirements, self.python)).encode()).hexdigest()[:10]
+        if not shutil.which(self.python):
+            raise SystemExit(f"{self.label} needs {self.python}, which is not on the PATH.")
+        version = subprocess.check_output([self.python, "-VV"], text=True)
+        digest = hashlib.sha256(repr((requirements, version)).encode()).hexdigest()[:10]
         home = _CACHE / f"{Path(self.program).stem}-{digest}"
         python = home / "bin" / "python"
         if not (home / "complete").exists():
             print(f"installing {self.label} in {home}", file=sys.stderr)
-            if not shutil.which(self.python):
-                raise SystemExit(f"{self.label} needs {self.python}, which is not on the PATH.")
             subprocess.run([self.python, "-m", "venv", "--clear", home], check=True)
             pip = [python, "-m", "pip", "--disable-pip-version-check", "--quiet"]
             subprocess.run([*pip, "install", *requirements], check=True)

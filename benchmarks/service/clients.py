@@ -33,9 +33,11 @@ def flood(worker: Worker, keys: int, seconds: int) -> int:
             for (link, _, _, received), _ in selector.select(0.1):
                 received += link.recv(1 << 16)
                 head, _, body = received.partition(b"\r\n\r\n")
+                if not head.startswith(b"HTTP/1.1 200"):
+                    raise WrongOutput(f"a posterior was answered with {received!r}")
                 if body and len(body) == int(re.findall(rb"(?i)content-length: (\d+)", head)[0]):
-                    if not head.startswith(b"HTTP/1.1 200") or b'"interval":' not in body:
-                        raise WrongOutput(f"a posterior was answered with {received!r}")
+                    if b'"interval":' not in body:
+                        raise WrongOutput(f"this answer is not a posterior: {body!r}")
                     answers += 1
                     received.clear()
                     link.sendall(next(requests))

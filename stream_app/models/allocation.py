@@ -85,8 +85,8 @@ class Allocation(Categorical):
         keys = sum(part["keys"] for part in evidence)
         if keys < polya.FEWEST_KEYS:
             return None
-        direction = sum(part["means"] for part in evidence) / keys
-        floored: Floats = np.maximum(np.asarray(direction), 1e-3 / len(stream.categories))
+        direction = np.sum([part["means"] for part in evidence], axis=0) / keys
+        floored: Floats = np.maximum(direction, 1e-3 / len(stream.categories))
         return floored / float(floored.sum())
 
 
