@@ -8,6 +8,7 @@ import ssl
 import subprocess
 import sys
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -126,9 +127,10 @@ def test_the_bandit_example_favours_the_best_banner(served):
         text=True,
         timeout=120,
     )
-    assert re.findall(r"^(\w+): shown \d+ times", printed, re.M) == ["plain", "photo", "video"]
-    served.workers[0].counted("banners", 200)
-    assert served.workers[0].posteriors("banners")["video"]["n"] > 100
+    shown = {name: int(n) for name, n in re.findall(r"^(\w+): shown (\d+) times", printed, re.M)}
+    sent = [json.loads(m.value())["banner"] for m in served.broker.read(f"{served.topic}-views")]
+    assert shown == Counter(sent) and len(sent) == 200
+    assert shown["video"] > 100
 
 
 ANSWER = (200, {"Content-Type": "application/json"}, {"streams": []})
