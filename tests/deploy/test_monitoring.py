@@ -64,9 +64,9 @@ def test_loaded_die_sets_off_the_unfair_alert(ask):
     def raised():
         alerts = [alert["labels"] for alert in ask("alerts")["alerts"]]
         assert [a["stream"] for a in alerts if a["alertname"] == "DirichletUnfair"] == ["dice"]
+        assert {rule["health"] for g in ask("rules")["groups"] for rule in g["rules"]} == {"ok"}
 
     eventually(raised)
-    assert {rule["health"] for g in ask("rules")["groups"] for rule in g["rules"]} == {"ok"}
 
 
 def test_promtool_finds_no_fault_in_a_scrape(demo):

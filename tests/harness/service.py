@@ -16,10 +16,21 @@ from tests.harness.broker import eventually, unique
 COMMAND = (sys.executable, "-m", "stream_app")
 
 
+def _ports():
+    """Below the range that the system hands to clients, so each is still free at a restart.
+
+    A port is bound some time after it is chosen, so parallel test processes get different ones.
+    """
+    mine = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(20_000 + mine, 32_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+    return itertools.cycle(random.SystemRandom().sample(ports, len(ports)))
+
+
+_PORTS = _ports()
+
+
 def free_port():
-    """Below the range that the system hands to clients, so it is still free at a restart."""
-    while True:
-        port = random.SystemRandom().randrange(20_000, 32_000)
+    for port in _PORTS:
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))

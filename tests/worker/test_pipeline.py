@@ -153,6 +153,9 @@ def test_a_debezium_update_moves_an_observation_between_keys(service, dice):
         service.topic, [{"value": json.dumps(c), "partition": 0} for c in changes]
     )
     worker = service.start()
-    worker.counted("dice", 19)
-    counted = {key: p["n"] for key, p in worker.posteriors("dice").items() if p["n"]}
-    assert counted == {"d15": 1, "d16": 1, "d17": 1, "d18": 1, "new": 15}
+
+    def moved():  # the total alone would not do: it can be 19 on the way too
+        counted = {key: p["n"] for key, p in worker.posteriors("dice").items() if p["n"]}
+        assert counted == {"d15": 1, "d16": 1, "d17": 1, "d18": 1, "new": 15}
+
+    eventually(moved)
