@@ -60,7 +60,9 @@ def check_changes(
         verdicts.reject(verdicts.marked(record[absent & ~new]), lambda _: _NO_BEFORE)
         verdicts.reject(verdicts.marked(record[absent & new]), lambda _: _NO_AFTER)
 
-    keys = changes.keys and list(map(changes.keys.__getitem__, record.tolist()))
+    keys = None
+    if stream.key is None and changes.keys is not None:
+        keys = list(map(list(changes.keys).__getitem__, record.tolist()))
     checked = Verdicts(len(slots))
     batch = validator.check(Rows(rows, keys, changes.times[record]), now, checked)
     batch.record = record

@@ -24,6 +24,9 @@ _DECOMPRESS = (None, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, c
 # A record starts with its size as a zigzag varint. From its first byte, the distance to the next
 # record, or 0 where the varint goes on.
 _STEP = [1 + (byte >> 1) if byte < 0x80 else 0 for byte in range(256)]
+# The same from its first two bytes, which covers records of up to 8 KiB.
+_LOW, _HIGH = np.ogrid[:256, :256]
+_STEP_OF_TWO = np.where(_HIGH < 0x80, 2 + ((_LOW & 0x7F) >> 1) + (_HIGH << 6), 0).tolist()
 
 
 class Columns(NamedTuple):
@@ -62,9 +65,12 @@ def read_columns(batches: Sequence[RecordBatch]) -> Columns:
 
 
 def _record_starts(data: bytes, count: int) -> Integers:
-    at, step = 0, _STEP
+    at, one, two = 0, _STEP, _STEP_OF_TWO
     try:
-        ends = [at := at + (step[data[at]] or _long_step(data, at)) for _ in repeat(None, count)]
+        ends = [
+            at := at + (one[data[at]] or two[data[at]][data[at + 1]] or _long_step(data, at))
+            for _ in repeat(None, count)
+        ]
     except IndexError:
         at = -1
     if at != len(data):
@@ -73,8 +79,6 @@ def _record_starts(data: bytes, count: int) -> Integers:
 
 
 def _long_step(data: bytes, at: int) -> int:
-    if (second := data[at + 1]) < 0x80:
-        return 2 + ((data[at] & 0x7F) >> 1) + (second << 6)
     size = length = 0
     while True:
         byte = data[at + length]

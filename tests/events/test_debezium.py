@@ -41,6 +41,13 @@ def test_changes_bare_and_wrapped(event, fate):
     assert fates(STREAM, [wrapped, None] * 8, "weight") == [fate, "skipped"] * 8
 
 
+def test_with_no_key_set_both_rows_of_a_change_take_the_records_key():
+    stream = {name: value for name, value in STREAM.items() if name != "key"}
+    events = [change("m"), change("u", ("a", 1), ("b", 2)), change("c", after=("a", 3))]
+    seen = fates(stream, events, "weight", keys=[b"x", b"y", b"z"])
+    assert seen == ["skipped", [("y", "1", -1), ("y", "2", 1)], ("z", "3", 1)]
+
+
 def test_a_missing_old_row_names_the_database_setting():
     (reject,) = decode(STREAM, [change("u", None, ("a", 1))]).rejects
     assert "REPLICA IDENTITY FULL" in reject.detail

@@ -1,13 +1,14 @@
 """The columnar reader against aiokafka's own, record by record."""
 
 import struct
+from itertools import repeat
 
 from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app.kafka.columns import read_columns
-from stream_app.kafka.records import Address, Fetch
+from stream_app.kafka.records import Address, Fetch, encode
 
 # Sizes on both sides of each step in a varint's length.
 BYTES = st.none() | st.binary() | st.sampled_from([55, 63, 64, 8180, 8192, 1_100_000]).map(bytes)
@@ -19,6 +20,13 @@ RECORDS = st.tuples(
     st.lists(st.tuples(st.text(max_size=5), st.none() | st.binary()), max_size=2),
 )
 BATCHES = st.tuples(st.integers(0, 4), st.booleans(), st.lists(RECORDS, min_size=1, max_size=5))
+
+
+def test_a_record_of_every_size_is_stepped_over():
+    values = [bytes(size) for size in range(8300)]
+    encoded = encode(repeat(None), values, 0)
+    fetches = [Fetch.parse(Address("t", 0), 0, 0, batch.data, []) for batch in encoded]
+    assert list(read_columns([fetch.batches[0] for fetch in fetches]).values) == values
 
 
 @given(st.lists(BATCHES, min_size=1, max_size=4))
