@@ -7,13 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
-    KafkaError,
-    KafkaException,
-    TopicCollection,
-    TopicPartition,
-)
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
@@ -166,14 +160,6 @@ class Admin:
             if _failed_with(answer.exception(), KafkaError.GROUP_ID_NOT_FOUND):
                 return 0
             return len(answer.result().members)
-
-    def commits(self, group: str, addresses: Collection[Address]) -> dict[Address, str]:
-        """The metadata of the group's committed offsets."""
-        asked = ConsumerGroupTopicPartitions(group, [TopicPartition(*a) for a in addresses])
-        answer = self._client.list_consumer_group_offsets([asked], request_timeout=_PATIENCE)[group]
-        with _doing(f"read the offsets of the group {group}"):
-            found = answer.result().topic_partitions
-        return {Address(c.topic, c.partition): c.metadata or "" for c in found}
 
     def latest_records(self, topic: str, limit: int) -> Records:
         """Up to `limit` of the topic's newest records, from all of its partitions."""

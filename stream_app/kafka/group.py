@@ -14,6 +14,8 @@ from stream_app.kafka.errors import BrokerError
 from stream_app.kafka.private import Client, Coordinator
 from stream_app.kafka.records import Address
 
+_PATIENCE = 30  # seconds
+
 
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     """One member. Every rebalance first revokes all its partitions, and then assigns anew."""
@@ -85,15 +87,11 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             ) from None
         except errors.KafkaError as error:
             if not error.retriable:
-                raise self._refusal(error) from None
+                raise _refusal(self._name, error) from None
 
     async def committed(self, addresses: Collection[Address]) -> dict[Address, str]:
         """The metadata of each partition's commit."""
-        try:
-            found = await self._coordinator.fetch_committed_offsets(addresses)
-        except errors.KafkaError as error:
-            raise self._refusal(error) from None
-        return {Address(*address): commit.metadata or "" for address, commit in found.items()}
+        return await _committed(self._coordinator, addresses)
 
     async def commit(self, commits: Mapping[Address, tuple[int, str]]) -> bool:
         """Commit offsets with their metadata. False means that the group has moved on."""
@@ -105,14 +103,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         except errors.CommitFailedError:
             return False
         except errors.KafkaError as error:
-            raise self._refusal(error) from None
+            raise _refusal(self._name, error) from None
         return True
-
-    def _refusal(self, error: Exception) -> BrokerError:
-        return BrokerError(
-            f"Kafka refused the group {self._name!r}: {error}. Check its ACLs, and that no other "
-            "program uses this id."
-        )
 
     async def on_partitions_revoked(self, revoked: object) -> None:
         self._has_assignment = False
@@ -121,3 +113,40 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     def on_partitions_assigned(self, assigned: set[Any]) -> None:
         self._has_assignment = True
         self._assigned({Address(*address) for address in assigned}, self._coordinator.generation)
+
+
+async def read_commits(
+    kafka: Kafka, name: str, addresses: Collection[Address]
+) -> dict[Address, str]:
+    """The metadata of a group's commits, without joining it.
+
+    confluent-kafka will not do: it reads past the end of metadata that does not end in a NUL.
+    """
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback((client := Client(kafka)).close)
+        await client.connect()
+        outsider = Coordinator(
+            client, SubscriptionState(), embedded=False, group_id=name, enable_auto_commit=False
+        )
+        stack.push_async_callback(outsider.close)
+        try:
+            return await asyncio.wait_for(_committed(outsider, addresses), _PATIENCE)
+        except TimeoutError:
+            raise BrokerError(f"Kafka does not answer for the group {name!r}. Try again.") from None
+
+
+async def _committed(
+    coordinator: Coordinator, addresses: Collection[Address]
+) -> dict[Address, str]:
+    try:
+        found = await coordinator.fetch_committed_offsets(addresses)
+    except errors.KafkaError as error:
+        raise _refusal(coordinator.group_id, error) from None
+    return {Address(*address): commit.metadata or "" for address, commit in found.items()}
+
+
+def _refusal(name: str, error: Exception) -> BrokerError:
+    return BrokerError(
+        f"Kafka refused the group {name!r}: {error}. Check its ACLs, and that no other "
+        "program uses this id."
+    )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from stream_app.config import Config, ConfigError, Stream
 from stream_app.kafka.admin import Admin, Topic
+from stream_app.kafka.group import read_commits
 from stream_app.kafka.log import Log
 from stream_app.kafka.records import Address
 from stream_app.state.errors import StateError
@@ -64,7 +65,7 @@ async def _accept_gap(context: Context, topics: Mapping[str, Topic]) -> list[str
     names = [name for name in context.stream.topics if name in manifest.inputs]
     addresses = [Address(name, n) for name in names for n in range(topics[name].partitions)]
     starts, ends = await context.log.starts(addresses), await context.log.ends(addresses)
-    commits = context.admin.commits(context.config.id, addresses)
+    commits = await read_commits(context.config.kafka, context.config.id, addresses)
     counted: dict[Address, int] = {}
     for number in range(manifest.partitions):
         if partition := (await recover(context, number)).partition:

@@ -103,4 +103,5 @@ def test_topics_made_in_advance_need_only_the_documented_acls(service, dice):
     worker.stop()
     assert "cannot" not in worker.log
     assert service.broker.read(f"{service.id}.dice.batches") == []
+    assert "has no gap" in service.run("reset", "--accept-gap", environment=settings()).stdout
     assert service.run("reset", "--rebuild", environment=settings()).returncode == 0

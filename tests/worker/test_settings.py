@@ -1,5 +1,6 @@
 """Changing the configuration of a stream that has state, and `reset`."""
 
+import re
 import socket
 
 import pytest
@@ -123,6 +124,9 @@ def test_expired_input_stops_the_worker_until_the_gap_is_accepted(service, dice)
     assert worker.exit_code() == 1
     assert "expired" in worker.log and "--accept-gap" in worker.log
     accepted = service.run("reset", "--accept-gap")
-    assert accepted.returncode == 0 and "Partition 0" in accepted.stdout
+    assert accepted.returncode == 0, accepted.stderr
+    first, last = map(int, re.findall(r"offsets (\d+) to (\d+)", worker.log)[0])
+    said = f"Partition 0 of {service.topic} skips the {last - first + 1} offsets that expired.\n"
+    assert accepted.stdout == said
     dice.throw(100)
     dice.check(service.start())
