@@ -10,7 +10,7 @@ from aiokafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartitio
 from aiokafka.consumer.subscription_state import SubscriptionState
 
 from stream_app.config import Kafka
-from stream_app.kafka.errors import BrokerError
+from stream_app.kafka.errors import BrokerError, Unanswered
 from stream_app.kafka.private import Client, Coordinator
 from stream_app.kafka.records import Address
 
@@ -132,7 +132,7 @@ async def read_commits(
         try:
             return await asyncio.wait_for(_committed(outsider, addresses), _PATIENCE)
         except TimeoutError:
-            raise BrokerError(f"Kafka does not answer for the group {name!r}. Try again.") from None
+            raise Unanswered(f"Kafka does not answer for the group {name!r}. Try again.") from None
 
 
 async def _committed(

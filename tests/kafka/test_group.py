@@ -7,7 +7,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from stream_app.config import Kafka
 from stream_app.demo.broker import EmbeddedBroker
-from stream_app.kafka.errors import BrokerError
+from stream_app.kafka.errors import BrokerError, Unanswered
 from stream_app.kafka.group import read_commits
 from stream_app.kafka.records import Address
 from tests.harness.broker import Broker, unique
@@ -49,3 +49,13 @@ def test_a_loading_coordinator_is_waited_for_and_a_refusal_is_an_error():
         embedded.call("push_request_errors", OFFSET_FETCH, 1, 30)
         with pytest.raises(BrokerError, match="refused the group"):
             read(broker, name, 1)
+
+
+def test_a_coordinator_that_never_answers_is_given_up_on(broker, monkeypatch):
+    async def silence(*_):
+        await asyncio.Future()
+
+    monkeypatch.setattr("stream_app.kafka.group._PATIENCE", 0.1)
+    monkeypatch.setattr("stream_app.kafka.group.Coordinator._send_req", silence)
+    with pytest.raises(Unanswered, match="does not answer for the group"):
+        read(broker, unique("silent"), 1)
